@@ -5,7 +5,7 @@
 Every write holds a tag of its own. One that was acknowledged must end in the log once, and one
 that was not, at most once. Every read asks for the latest write that any process acknowledged.
 Two servers are never killed, so that their memory and open files can be compared over time.
-All of it runs in a scratch home. Exits with 1 if a check fails.
+All of it runs in a scratch home. If a check fails, that is kept, and the exit status is 1.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -264,14 +265,16 @@ def main():
     parser.add_argument("--kill-seconds", type=float, default=3, help="between kills, on average")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="hindlog-soak-") as scratch:
-        soak = Soak(Path(scratch).resolve(), options.seed)
-        soak.set_up()
-        soak.play(options.minutes, options.kill_seconds)
-        soak.check()
+    soak = Soak(Path(tempfile.mkdtemp(prefix="hindlog-soak-")).resolve(), options.seed)
+    soak.set_up()
+    soak.play(options.minutes, options.kill_seconds)
+    soak.check()
     for name in (*sorted(soak.counts.keys() - set(_FAILURES)), *_FAILURES):
         print(f"{soak.counts[name]:>10,} {name}")
-    return int(any(soak.counts[name] for name in _FAILURES) or not soak.counts["reads checked"])
+    if any(soak.counts[name] for name in _FAILURES) or not soak.counts["reads checked"]:
+        return f"The soak failed. Its stores are in {soak.home}"
+    shutil.rmtree(soak.home)
+    return 0
 
 
 if __name__ == "__main__":
