@@ -79,16 +79,22 @@ def write_atomically(path: Path, chunks: Iterable[bytes], mode: int | None = Non
 @contextmanager
 def locked(path: Path, timeout: float) -> Iterator[None]:
     """Exclude other processes and threads. The system frees the lock if its holder dies."""
-    busy = HindlogError("busy", f"Another process has held {path} for {timeout:g} s. Try again.")
     threads, processes = _THREAD_LOCKS[path], fasteners.InterProcessLock(path)
     if not threads.acquire(timeout=timeout):
-        raise busy
+        raise _busy(path, timeout)
     try:
         if not processes.acquire(delay=0.0002, max_delay=0.004, timeout=timeout):
-            raise busy
+            raise _busy(path, timeout)
         try:
             yield
         finally:
             processes.release()
     finally:
+        # A refusal leaves the file open, and closing it later would drop the lock held by then.
+        if processes.lockfile:
+            processes.lockfile.close()
         threads.release()
+
+
+def _busy(path: Path, timeout: float) -> HindlogError:
+    return HindlogError("busy", f"Another process has held {path} for {timeout:g} s. Try again.")

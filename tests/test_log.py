@@ -1,10 +1,13 @@
 """The log: atomic, chained, durable, and loud about damage."""
 
+import gc
 import json
 import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 
 import duckdb
 import msgspec
@@ -222,3 +225,18 @@ def test_the_store_is_private_and_a_read_creates_nothing(memory, store):
     assert not store.exists()
     memory.remember(content="mine")
     assert store.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_refused_lock_leaves_nothing_that_could_free_it_later(tmp_path):
+    path = tmp_path / "lock"
+    holding = "import sys, pathlib; from eventstore import disk\n"
+    holding += "with disk.locked(pathlib.Path(sys.argv[1]), 0): print(flush=True); sys.stdin.read()"
+    rival = [sys.executable, "-c", holding, path]
+    with subprocess.Popen(rival, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with pytest.raises(HindlogError, match="has held") as refusal, disk.locked(path, 0):
+            pass
+    with disk.locked(path, 0):
+        del refusal  # And with it, whatever the refused attempt still held.
+        gc.collect()
+        assert b"has held" in subprocess.run(rival, input=b"", capture_output=True).stderr
