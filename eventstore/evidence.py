@@ -193,6 +193,7 @@ def _masked(text: str, limit: int) -> str:
 
 
 def _start(text: str, limit: int) -> str:
+    """No excerpt: a failure is known again by its lines, so where they are cut must never move."""
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 

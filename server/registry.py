@@ -4,9 +4,7 @@ Its arguments are the type of its first parameter, and its description is its do
 module under `server/tools/` is loaded, so there is no list to add it to.
 """
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum
@@ -17,6 +15,7 @@ from msgspec import Meta, Struct
 
 from eventstore import limits
 from eventstore.errors import invalid
+from replay import plug_ins
 from server.schemas import flat_schema
 
 SETS: Final = ("core", "datalaga", "alaya", "memory-engine", "megamemory", "audit")
@@ -110,9 +109,7 @@ def manages(*sets: str, **traits: bool) -> Callable[[F], F]:
 
 @cache
 def tools() -> dict[str, Tool]:
-    package = importlib.import_module("server.tools")
-    for module in pkgutil.walk_packages(package.__path__, "server.tools."):
-        importlib.import_module(module.name)
+    plug_ins.modules_in("server.tools", deep=True)  # Each declares its tools as it loads.
     return dict(sorted(_TOOLS.items()))
 
 

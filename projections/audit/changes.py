@@ -58,5 +58,4 @@ def is_link(snapshot: Snapshot, row: int) -> bool:
 
 
 def excerpt(entity: Entity) -> str:
-    text = " · ".join(derived.main_texts(entity))[: 4 * _EXCERPT_CHARACTERS]
-    return excerpts.opening(excerpts.one_line(text), _EXCERPT_CHARACTERS)
+    return excerpts.line(" · ".join(derived.main_texts(entity)), _EXCERPT_CHARACTERS)

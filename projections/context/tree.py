@@ -44,7 +44,7 @@ _HALF_LIFE = 180 * times.DAY
 
 def title_for(text: str) -> str:
     line = text[: _TITLE_CHARACTERS * 4].strip().partition("\n")[0]
-    return excerpts.within(excerpts.one_line(line), _TITLE_CHARACTERS)
+    return excerpts.line(line, _TITLE_CHARACTERS)
 
 
 def title(entity: Entity) -> str:

@@ -1,8 +1,6 @@
 """Importers. A module here that defines `IMPORTER` is used without being listed anywhere."""
 
-import importlib
 import os
-import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +11,7 @@ from eventstore.caller import Caller
 from eventstore.checkout import Checkout
 from eventstore.errors import HindlogError, invalid, storage_errors
 from projections.store import Store
+from replay import plug_ins
 from replay.importers.job import Imported, Job
 
 _NOT_SEARCHED = (".git", "node_modules", ".venv", "__pycache__", "tool-results")
@@ -71,9 +70,7 @@ class Source(NamedTuple):
 
 @cache
 def importers() -> list[Importer]:
-    modules = (
-        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
-    )
+    modules = plug_ins.modules_in(__name__)
     return [module.IMPORTER for module in modules if hasattr(module, "IMPORTER")]
 
 

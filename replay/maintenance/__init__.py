@@ -3,11 +3,8 @@
 So a run can be previewed, is audited like any other write, and is undone by reverting its `seq`.
 """
 
-import importlib
-import pkgutil
 from collections import Counter
 from dataclasses import replace
-from functools import cache
 from types import ModuleType
 from typing import NamedTuple
 
@@ -20,7 +17,7 @@ from projections.draft import Draft
 from projections.reader import Reader
 from projections.snapshot import Snapshot
 from projections.store import Store
-from replay.maintenance import steps as steps_package
+from replay import plug_ins
 from replay.maintenance.upkeep import Decision, Upkeep
 
 _ATTEMPTS = 5
@@ -39,12 +36,6 @@ class _Plan(NamedTuple):
     events: list[Event]
     nodes: list[int]  # The memories that the events are about.
     seen_events: int
-
-
-@cache
-def steps() -> list[ModuleType]:
-    names = sorted(module.name for module in pkgutil.iter_modules(steps_package.__path__))
-    return [importlib.import_module(f"{steps_package.__name__}.{name}") for name in names]
 
 
 def maintain(
@@ -73,7 +64,7 @@ def maintain(
 def _plan(
     snapshot: Snapshot, caller: Caller, project_id: str | None, only: ModuleType | None
 ) -> _Plan:
-    chosen = [only] if only else steps()
+    chosen = [only] if only else plug_ins.modules_in(f"{__name__}.steps")
     covered = Reader(snapshot, caller, project_id).scope().projects
     counts = Counter({name: 0 for step in chosen for name in step.COUNTS})
     decisions, events, nodes = list[Decision](), list[Event](), list[int]()

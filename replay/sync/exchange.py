@@ -242,4 +242,4 @@ def _describe(store: Store, project: Project, outbox: outgoing.Outbox, report: R
 def _preview(entity: Entity, scrubber: Scrubber) -> str:
     if not is_meant_to_share(entity):
         return "(its name only)"
-    return excerpts.one_line(scrubber.text(derived.content(entity)))[:_PREVIEW_CHARACTERS]
+    return excerpts.line(scrubber.text(derived.content(entity)), _PREVIEW_CHARACTERS)

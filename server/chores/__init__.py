@@ -4,11 +4,11 @@ Each has `after_call(service, tool)`, which runs once a call is answered. It mus
 when there is nothing to do, and hand anything slow to `service.store.children`.
 """
 
-import importlib
-import pkgutil
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
+
+from replay import plug_ins
 
 if TYPE_CHECKING:
     from server.registry import Tool
@@ -17,5 +17,4 @@ if TYPE_CHECKING:
 
 @cache
 def chores() -> list[Callable[["Service", "Tool"], None]]:
-    names = (f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__))
-    return [importlib.import_module(name).after_call for name in names]
+    return [module.after_call for module in plug_ins.modules_in(__name__)]

@@ -53,4 +53,4 @@ def heading(told: dict[str, Any]) -> str:
 
 
 def value(stored: Any) -> str:
-    return excerpts.opening(msgspec.json.encode(stored).decode(), _VALUE_CHARACTERS)
+    return excerpts.within(msgspec.json.encode(stored).decode(), _VALUE_CHARACTERS)

@@ -4,13 +4,12 @@ import argparse
 import importlib
 import io
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from eventstore.errors import HindlogError, invalid
-from server.cli import commands
+from replay import plug_ins
 from server.cli.shell import Shell
 
 FORMATS = ("table", "json", "edn")
@@ -22,8 +21,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def command_modules() -> dict[str, str]:
-    found = pkgutil.iter_modules(commands.__path__)
-    return {m.name.removesuffix("_"): f"{commands.__name__}.{m.name}" for m in found}
+    names = plug_ins.names_in("server.cli.commands")
+    return {name.rpartition(".")[2].removesuffix("_"): name for name in names}
 
 
 def load_command(name: str) -> Any:

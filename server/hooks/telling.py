@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from eventstore import evidence, showings, times
+from eventstore import evidence, excerpts, showings, times
 from eventstore.activity import Ran
 from eventstore.caller import Caller
 from eventstore.checkout import Checkout
@@ -146,7 +146,7 @@ def _quoted(text: object, limit: int = _QUOTED_CHARACTERS) -> str:
     if len(lines) > 1 and lines[1].startswith(lines[0].removesuffix("…")):
         del lines[0]  # A title that only repeats the text.
     said = "\n".join(lines).replace("hindlog-memory>", "hindlog-memory >")
-    return msgspec.json.encode(said if len(said) <= limit else f"{said[:limit]}…").decode()
+    return msgspec.json.encode(excerpts.within(said, limit)).decode()
 
 
 def _id(entity: Entity) -> str:

@@ -10,6 +10,8 @@ from projections.reader import Reader
 from server.registry import Read, doc, reads
 from server.tools.sql import note_shown
 
+_SUMMARY_CHARACTERS = 160
+
 Section = Literal[
     "recurring_failures",
     "flaky_commands",
@@ -37,7 +39,7 @@ def report(args: Report, reader: Reader) -> dict[str, Any]:
             found[section] = findings(reader.snapshot, reader.scope().projects, section, args.limit)
     recurring = found.get("recurring_failures", ())
     for failure in recurring:
-        failure["summary"] = _short(failure["summary"] or "")
+        failure["summary"] = excerpts.line(failure["summary"] or "", _SUMMARY_CHARACTERS)
     note_shown(reader, (failure["latest_id"] for failure in recurring))
     return found
 
@@ -55,7 +57,3 @@ def _never_recalled(reader: Reader, limit: int) -> dict[str, Any]:
             for entity in oldest
         ],
     }
-
-
-def _short(text: str) -> str:
-    return excerpts.within(excerpts.one_line(text[:1000]), 160)

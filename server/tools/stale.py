@@ -56,7 +56,11 @@ def stale(args: Stale, reader: Reader) -> StaleMemories:
     reader.shown += page
     memories = [
         StaleMemory(
-            e.id, e.type, _opening(derived.content(e)), marks(reader, e), origin_of(reader, e)
+            e.id,
+            e.type,
+            excerpts.within(derived.content(e), _CONTENT_CHARACTERS),
+            marks(reader, e),
+            origin_of(reader, e),
         )
         for e in page
     ]
@@ -69,10 +73,6 @@ def stale(args: Stale, reader: Reader) -> StaleMemories:
         if can_settle
         else None,
     )
-
-
-def _opening(text: str) -> str:
-    return excerpts.opening(text, _CONTENT_CHARACTERS)
 
 
 class SettleStale(Write, kw_only=True):

@@ -46,4 +46,4 @@ def prompt(reader: Reader) -> Consolidation | None:
 
 
 def excerpt(text: str) -> str:
-    return excerpts.opening(text, _EXCERPT_CHARACTERS)
+    return excerpts.within(text, _EXCERPT_CHARACTERS)

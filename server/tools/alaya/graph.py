@@ -143,5 +143,5 @@ def _drawn(entities: list[Entity], links: list[tuple[float, int, str, int]]) -> 
 
 def _label(text: str) -> str:
     """Whatever Mermaid or HTML could read as syntax becomes a character code."""
-    cut = excerpts.opening(excerpts.one_line(text[:500]), _LABEL_CHARACTERS)
+    cut = excerpts.line(text, _LABEL_CHARACTERS)
     return re.sub(r"[^\w ,.…]", lambda match: f"#{ord(match[0])};", cut) or "…"

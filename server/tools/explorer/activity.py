@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from eventstore import times
+from eventstore import excerpts, times
 from eventstore.errors import invalid
 from projections import timelines
 from projections.entity import Entity
@@ -84,7 +84,7 @@ def activity(args: AskActivity, reader: Reader) -> Activity:
 def _entry(reader: Reader, entity: Entity) -> Entry:
     told, fields = card(reader, entity), entity.fields
     texts = [fields.get(name) for name in _TEXTS]
-    lines = (" ".join(t[:1000].split())[:_TEXT_CHARACTERS] for t in texts if isinstance(t, str))
+    lines = (excerpts.line(t, _TEXT_CHARACTERS) for t in texts if isinstance(t, str))
     text = next((line for line in lines if line != told["label"]), "")
     role = role if isinstance(role := fields.get("role"), str) else None
     return Entry(**told, at=times.iso(entity.created_at), text=text, role=role)

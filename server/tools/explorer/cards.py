@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from eventstore import excerpts
 from projections.audit.changes import excerpt
 from projections.entity import Entity
 from projections.reader import Reader
@@ -30,13 +31,12 @@ def card(reader: Reader, entity: Entity) -> dict[str, Any]:
     """The fields of a `Card`."""
     reader.shown.append(entity)
     fields = entity.fields
-    label = " ".join(_title(reader, entity)[:1000].split())
     return {
         "id": entity.id,
         "node_id": entity.node_id,
         "project_id": reader.project_of(entity).id,
         "type": entity.type,
-        "label": label if len(label) <= _LABEL_CHARACTERS else f"{label[:_LABEL_CHARACTERS]}…",
+        "label": excerpts.line(_title(reader, entity), _LABEL_CHARACTERS),
         "status": status if isinstance(status := fields.get("status"), str) else None,
         "kind": kind_of(entity),
     }

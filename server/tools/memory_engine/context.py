@@ -6,6 +6,7 @@ from typing import Annotated, Any, Final, Literal
 
 import msgspec
 
+from eventstore import excerpts
 from projections.context import tree
 from projections.context.analysis import Intent, analyse
 from projections.context.ranking import SECTIONS, Brief, Ranked, rank
@@ -17,7 +18,7 @@ from projections.source.search import Found
 from server.registry import Id, QueryText, Read, doc, reads
 from server.replies import BYTES_PER_TOKEN, REPLY_BYTES, Reply, size
 from server.tools.memory_engine.budget import Budget, Offer
-from server.tools.memory_engine.nodes import Node, clipped, node
+from server.tools.memory_engine.nodes import Node, node
 from server.tools.memory_engine.status import git_context, retrieval_mode
 
 LEAST_TOKENS: Final = 300
@@ -171,13 +172,13 @@ class _Pack:
             "bootstrap_status": state.status,
             "left_out": 0,
             "constraints_left_out": 0,
-            "warnings": [_within(warning, self._limit // 12) for warning in warnings],
+            "warnings": [_within_bytes(warning, self._limit // 12) for warning in warnings],
         }
         details = retrieval_mode(self._reader) | place
         for more in (details, {"symbols": analysis.symbols, "modules": analysis.modules}):
             meta |= more if size(more) <= self._limit // 10 else {}
         return {
-            "task": _within(args.task, self._limit // 12),
+            "task": _within_bytes(args.task, self._limit // 12),
             **{name: [] for name in (*SECTIONS, _CHUNKS, _LAYERS, "retrieval_trace")},
             "total_token_estimate": 0,
             "token_budget": args.token_budget,
@@ -255,7 +256,7 @@ def _entry(kind: str, result_id: str, title: str, score: float, reason: str) -> 
     return {
         "result_type": kind,
         "result_id": result_id,
-        "title": clipped(title, 60),
+        "title": excerpts.within(title, 60),
         "action": "selected",
         "reason": reason,
         "score": score,
@@ -268,12 +269,14 @@ def _bare(offer: Offer, characters: int) -> Node:
     kept: dict[str, Any] = {
         name: whole.marks[name] for name in ("staleness", "branch", "label") if name in whole.marks
     }
-    return Node(whole.id, whole.kind, clipped(whole.summary, characters), whole.status, marks=kept)
+    return Node(
+        whole.id, whole.kind, excerpts.within(whole.summary, characters), whole.status, marks=kept
+    )
 
 
 def _chunk(hit: Found, characters: int) -> dict[str, Any]:
     passage = hit.passage
-    content = clipped(passage.content, characters)
+    content = excerpts.within(passage.content, characters)
     return {
         "chunk_id": passage.chunk_id,
         "title": passage.title,
@@ -291,9 +294,9 @@ def _chunk(hit: Found, characters: int) -> dict[str, Any]:
     )
 
 
-def _within(text: str, room: int) -> str:
+def _within_bytes(text: str, room: int) -> str:
     """Cut to a size in bytes of JSON, where one character can take six."""
-    cut = clipped(text, room)
+    cut = excerpts.within(text, room)
     while size(cut) > room:
-        cut = clipped(text, len(cut) * room // size(cut) - 1)
+        cut = excerpts.within(text, len(cut) * room // size(cut) - 1)
     return cut

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
-from eventstore import times
+from eventstore import excerpts, times
 from projections import graph
 from projections.context import tree
 from projections.context.verification import CHECKED_BY
 from projections.entity import RETRACTED, Entity
 from projections.reader import Reader
 from server.registry import Id, QueryText, Read, doc, reads
-from server.tools.memory_engine.nodes import Kind, Node, clipped, kind_of, node, shown, type_of
+from server.tools.memory_engine.nodes import Kind, Node, kind_of, node, shown, type_of
 
 _LISTED = 20
 _TREE_EDGES = ("parent", tree.SUPPORTS, CHECKED_BY, tree.COMPACTS)
@@ -128,9 +128,9 @@ def _relations(reader: Reader, entity: Entity) -> Iterator[Relation]:
 
 def _evidence(item: Entity, in_full: bool) -> Evidence:
     source = item.fields.get("command") or item.fields.get("source")
-    content = clipped(tree.body(item), 2_000) if in_full else None
+    content = excerpts.within(tree.body(item), 2_000) if in_full else None
     return Evidence(
-        item.id, times.iso(item.created_at), source and clipped(str(source), 200), content
+        item.id, times.iso(item.created_at), source and excerpts.within(str(source), 200), content
     )
 
 

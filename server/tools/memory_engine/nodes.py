@@ -4,6 +4,7 @@ from typing import Any, Final, Literal
 
 from msgspec import Struct
 
+from eventstore import excerpts
 from projections.context import tree
 from projections.entity import Entity
 from projections.marks import marks
@@ -42,10 +43,6 @@ def kind_of(entity: Entity) -> str:
     return _KIND_OF_TYPE.get(entity.type, entity.type)
 
 
-def clipped(text: str, characters: int) -> str:
-    return text if len(text) <= characters else f"{text[: characters - 1].rstrip()}…"
-
-
 def node(
     reader: Reader,
     entity: Entity,
@@ -60,7 +57,7 @@ def node(
     return Node(
         entity.id,
         kind_of(entity),
-        clipped(tree.summary(reader.snapshot, entity), characters),
+        excerpts.within(tree.summary(reader.snapshot, entity), characters),
         str(fields.get("status", status)) if status == "active" else status,
         tree.title(entity),
         tree.confidence(entity) if "confidence" in fields else None,
