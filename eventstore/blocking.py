@@ -14,8 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from eventstore import disk, erasure, stand_ins
-from eventstore.errors import HindlogError
+from eventstore import disk, erasure, saved, stand_ins
 from eventstore.events import Event, Provenance
 from eventstore.log import Log
 
@@ -114,12 +113,7 @@ def _screened(event: Event, blocked: Sequence[Block]) -> Iterator[Event]:
 
 @lru_cache(maxsize=4)
 def _read(path: Path, version: tuple[int, ...]) -> list[Block]:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=list[Block])
-    except msgspec.DecodeError as error:
-        raise HindlogError(
-            "storage", f"{path} is damaged ({error}). Delete it, then purge each secret again."
-        ) from None
+    return saved.read(path, list[Block], "Delete it, then purge each secret again.") or []
 
 
 @lru_cache(maxsize=1024)

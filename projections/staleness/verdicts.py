@@ -201,3 +201,9 @@ def _moved_symbol(tree: Worktree, work: Uncommitted, stamp: Stamp, symbol: str) 
                 found.append(_compare(version, stamp, symbol))
     same = next((verdict for verdict in found if verdict and verdict.state == FRESH), None)
     return same or (found[0] if len(found) == 1 and tree.has_commit(stamp.commit) else None)
+
+
+def stamped(name: str, stamp: Any, project: str) -> list[str]:
+    """A reference to the file or symbol that a stored stamp is about, in any project."""
+    elsewhere = isinstance(stamp, dict) and stamp.get("project")
+    return [elsewhere or project, name.removeprefix(CODE)]

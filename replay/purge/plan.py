@@ -17,7 +17,7 @@ from projections.audit import tokens, trail
 from projections.columns import Array, integers
 from projections.snapshot import Snapshot
 from projections.staleness.stamps import CODE_TYPES
-from projections.staleness.verdicts import CODE
+from projections.staleness.verdicts import CODE, stamped
 
 ERASED = "[ERASED]"
 
@@ -137,9 +137,9 @@ class Plan:
         staying = self.within_bounds(np.setdiff1d(owners, self.nodes))
         ordinals = catalog.edges["event"][rows[np.isin(owners, staying)]]
         if len(self.of_type(self.nodes, CODE_TYPES)):  # A stamp holds a path, and makes no edge.
-            stamped = trail.holding(self.snapshot, lambda data: CODE.encode() in data)
-            is_staying = np.isin(catalog.events["node"][stamped], staying)
-            ordinals = np.union1d(ordinals, stamped[is_staying])
+            stamping = trail.holding(self.snapshot, lambda data: CODE.encode() in data)
+            is_staying = np.isin(catalog.events["node"][stamping], staying)
+            ordinals = np.union1d(ordinals, stamping[is_staying])
         for ordinal, event in self.current(np.setdiff1d(ordinals, self.ordinals)):
             body = body_of(event)
             if (detached := _detached(body, gone)) == body:
@@ -165,12 +165,6 @@ def _detached(body: dict[str, Any], gone: set[int]) -> dict[str, Any]:
         detached["fields"] = {
             name: None if name.startswith(REFERENCE) and is_gone(value) else value
             for name, value in body["fields"].items()
-            if not (name.startswith(CODE) and is_gone(_stamped(name, value, body["project"])))
+            if not (name.startswith(CODE) and is_gone(stamped(name, value, body["project"])))
         }
     return detached
-
-
-def _stamped(name: str, stamp: Any, project: str) -> list[str]:
-    """The file or symbol that a stamp is about."""
-    elsewhere = isinstance(stamp, dict) and stamp.get("project")
-    return [elsewhere or project, name.removeprefix(CODE)]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from eventstore import disk
+from eventstore import disk, saved
 from eventstore.checkout import opaque, printable
 from eventstore.errors import HindlogError, invalid
 from eventstore.writer import create_store
@@ -79,11 +79,6 @@ def address_of(given: str) -> str:
 
 
 def accepted_remotes(store: Path) -> list[Accepted]:
-    remotes = []
-    for path in sorted(store.glob("sync/*/remote.json")):
-        try:
-            remotes.append(msgspec.json.decode(path.read_bytes(), type=Accepted))
-        except msgspec.DecodeError as error:
-            problem = f"{path} is damaged ({error}). Delete its folder and accept the remote again."
-            raise HindlogError("storage", problem) from None
-    return remotes
+    remedy = "Delete its folder and accept the remote again."
+    paths = sorted(store.glob("sync/*/remote.json"))
+    return [remote for path in paths if (remote := saved.read(path, Accepted, remedy))]

@@ -21,7 +21,7 @@ from replay.purge.erase import erase
 from replay.sync import erasures, intake, outgoing
 from replay.sync.accepted import Accepted
 from replay.sync.introductions import CARDS, card
-from replay.sync.ledger import Bookmark, Ledger, open_ledger
+from replay.sync.ledger import Ledger, open_ledger
 from replay.sync.policy import is_meant_to_share
 from replay.sync.remote import Remote
 from replay.sync.report import Erasure, Problem, Report, Sending, Standing
@@ -83,7 +83,7 @@ def standing(store: Store, accepted: Accepted) -> Standing:
             accepted.automatic,
             ledger.outcome.get("synced_at"),
             ledger.outcome.get("error"),
-            sum(len(ledger.refused(channel).keys()) for channel in project.members),
+            sum(len(ledger.refused(channel)) for channel in project.members),
             sorted({item.entity_id for item in waiting}),
         )
 
@@ -111,7 +111,6 @@ class _Exchange:
         self._known: set[str] = set()  # In the log, and seen on the remote in this sync.
         self._erased: set[str] = set()
         self._received: set[str] = set()
-        self._cursors: dict[str, Bookmark] = {}
 
     def run(self, attended: bool) -> Report:
         store, ledger = self._store, self._ledger
@@ -124,8 +123,6 @@ class _Exchange:
             self._fetch()
         outbox, state = store.read(self._select)
         store.read(lambda snapshot: erasures.note_covered(snapshot, ledger, self._erased))
-        for cursor in self._cursors.values():
-            cursor.save()
         ledger.commit()
         self._report.erasures = erasures.settle(store, ledger, self._dry_run)
         _describe(store, self._project, outbox, self._report)
@@ -150,8 +147,7 @@ class _Exchange:
 
     def _fetch_from(self, channel: str) -> None:
         ledger, report, refused = self._ledger, self._report, self._ledger.refused(channel)
-        cursor = self._cursors[channel] = ledger.cursor(channel)
-        fetched = self._remote.fetch(channel, cursor, refused.keys())
+        fetched = self._remote.fetch(channel, ledger.cursor(channel), list(refused))
         arrived = {event.id for events in fetched.events.values() for event in events}
         if not arrived.issuperset(ledger.take_expected(channel)) or fetched.shrank:
             ledger.progress["shrank"] = "yes"
@@ -159,7 +155,7 @@ class _Exchange:
         # Noted before they are logged, or after a crash no erasure from this remote would reach them.
         ledger.share(channel, taken.new, received=True)
         if taken.new:
-            ledger.commit()
+            ledger.commit_all_but_cursors()
         if not self._dry_run:
             erase(self._store, sorted(taken.revived), Provenance("sync"))
             self._append(sorted(taken.new.values(), key=lambda event: (event.clock, event.id)))

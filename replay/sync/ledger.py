@@ -1,7 +1,8 @@
 """What has passed between this store and one remote. It holds ids, and never a memory's text."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import ChainMap, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -38,18 +39,24 @@ class Tombstone(NamedTuple):
     by: bytes  # The erasure's provenance.
 
 
-class Notes:
+class Notes(MutableMapping[str, str]):
     """A small table of strings that is saved with the rest of the ledger."""
 
     def __init__(self, database: sqlite3.Connection, scope: str) -> None:
         self._run, self._scope = database.execute, scope
 
-    def keys(self) -> list[str]:
-        return [key for (key,) in self._run("SELECT key FROM notes WHERE scope = ?", [self._scope])]
+    def __iter__(self) -> Iterator[str]:
+        found = self._run("SELECT key FROM notes WHERE scope = ?", [self._scope])
+        return iter([key for (key,) in found])
 
-    def get(self, key: str) -> str | None:
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, key: str) -> str:
         found = self._run("SELECT value FROM notes WHERE scope = ? AND key = ?", [self._scope, key])
-        return next((str(value) for (value,) in found), None)
+        if (row := found.fetchone()) is None:
+            raise KeyError(key)
+        return str(row[0])
 
     def __setitem__(self, key: str, value: str) -> None:
         self._run("REPLACE INTO notes VALUES (?, ?, ?)", [self._scope, key, value])
@@ -59,25 +66,7 @@ class Notes:
 
     def become(self, values: Mapping[str, str]) -> None:
         self._run("DELETE FROM notes WHERE scope = ?", [self._scope])
-        for key, value in values.items():
-            self[key] = value
-
-
-class Bookmark:
-    """A cursor whose moves stay out of the ledger's commits until it is saved."""
-
-    def __init__(self, saved: Notes) -> None:
-        self._saved, self._moved = saved, dict[str, str]()
-
-    def get(self, key: str) -> str | None:
-        return self._moved[key] if key in self._moved else self._saved.get(key)
-
-    def __setitem__(self, key: str, value: str) -> None:
-        self._moved[key] = value
-
-    def save(self) -> None:
-        for key, value in self._moved.items():
-            self._saved[key] = value
+        self.update(values)
 
 
 class Ledger:
@@ -85,12 +74,26 @@ class Ledger:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self.commit, self.rollback = database.commit, database.rollback
+        self._moves = defaultdict[str, dict[str, str]](dict)  # Of each channel's cursor.
         self.progress = Notes(database, "progress")  # Through the local log.
         self.outcome = Notes(database, "outcome")  # Of the last sync.
 
-    def cursor(self, channel: str) -> Bookmark:
-        return Bookmark(Notes(self._database, f"cursor {channel}"))
+    def commit(self) -> None:
+        for channel, moves in self._moves.items():
+            Notes(self._database, f"cursor {channel}").update(moves)
+        self._moves.clear()
+        self._database.commit()
+
+    def commit_all_but_cursors(self) -> None:
+        """While what they have passed is yet to be logged, and must come again after a crash."""
+        self._database.commit()
+
+    def rollback(self) -> None:
+        self._moves.clear()
+        self._database.rollback()
+
+    def cursor(self, channel: str) -> MutableMapping[str, str]:
+        return ChainMap(self._moves[channel], Notes(self._database, f"cursor {channel}"))
 
     def refused(self, channel: str) -> Notes:
         return Notes(self._database, f"refused {channel}")
@@ -100,12 +103,13 @@ class Ledger:
         Notes(self._database, f"expected {channel}")[event_id] = ""
 
     def take_expected(self, channel: str) -> list[str]:
-        event_ids = (notes := Notes(self._database, f"expected {channel}")).keys()
+        event_ids = list(notes := Notes(self._database, f"expected {channel}"))
         notes.become({})
         return event_ids
 
     def start_over(self) -> None:
         """Assume nothing about what either side has. What was once shared is still known."""
+        self._moves.clear()
         self._database.execute(
             "DELETE FROM notes WHERE scope = 'progress' OR scope LIKE 'cursor %'"
         )

@@ -19,16 +19,14 @@ def events_of(snapshot: Snapshot, nodes: Nodes) -> Iterator[Event]:
 
 def events_by_id(snapshot: Snapshot, event_ids: Iterable[str]) -> dict[str, Event]:
     """Those that the log has. Of several copies, the one that stands."""
-    ordinals = np.sort(_ordinals_of(snapshot, event_ids))
+    ordinals = trail.with_ids(snapshot, list(event_ids))
     return {found.event.id: found.event for found in trail.read(snapshot, ordinals)}
 
 
-def _ordinals_of(snapshot: Snapshot, event_ids: Iterable[str]) -> Array:
-    return snapshot.catalog.events.find_all("id", list(map(hashed, event_ids)))
-
-
 def logged(snapshot: Snapshot, event_ids: Collection[str]) -> set[str]:
-    return _found(snapshot.catalog.events["id"][_ordinals_of(snapshot, event_ids)], event_ids)
+    return _found(
+        snapshot.catalog.events["id"][trail.with_ids(snapshot, list(event_ids))], event_ids
+    )
 
 
 def purged(snapshot: Snapshot, event_ids: Collection[str]) -> set[str]:

@@ -16,7 +16,7 @@ from projections.keys import hashed
 from projections.lifecycle.relations import DERIVED_FROM
 from projections.projects import Project
 from projections.snapshot import Snapshot
-from projections.staleness.verdicts import CODE
+from projections.staleness.verdicts import CODE, stamped
 from projections.vocabularies.concepts import FILE_REFS, PARENT
 from replay.sync.erasures import is_veil
 from replay.sync.ledger import Ledger
@@ -167,10 +167,7 @@ class _Selection:
 
     def _may_stamp(self, name: str, value: Any, project: str) -> bool:
         """A stamp gives the path of its file, which may be in another project."""
-        if not name.startswith(CODE):
-            return True
-        owner = value.get("project") if isinstance(value, dict) else None
-        return self._may_name([owner or project, name.removeprefix(CODE)], project)
+        return not name.startswith(CODE) or self._may_name(stamped(name, value, project), project)
 
     def _may_name(self, reference: Any, project: str) -> bool:
         if (node := derived.node_for(reference, project)) is None:

@@ -4,19 +4,15 @@ A remote keeps events in channels, one for each project key. It only grows, exce
 contents of an event can be erased. Nothing that it gives back is trusted.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from eventstore.errors import HindlogError
 from eventstore.events import Event
 
-
-class Cursor(Protocol):
-    """A remote's own notes on how far one reader has got in one channel. Empty is the start."""
-
-    def get(self, key: str, /) -> str | None: ...
-    def __setitem__(self, key: str, value: str, /) -> None: ...
+# A remote's own notes on how far one reader has got in one channel. Empty is the start.
+Cursor = MutableMapping[str, str]
 
 
 @dataclass

@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from eventstore import disk
+from eventstore import disk, saved
 from eventstore.checkout import Checkout
-from eventstore.errors import HindlogError, storage_errors
+from eventstore.errors import storage_errors
 from eventstore.writer import create_store
 
 
@@ -42,13 +42,8 @@ def path(store: Path) -> Path:
 
 
 def read(store: Path) -> Capture:
-    try:
-        return msgspec.json.decode(path(store).read_text("utf-8-sig"), type=Capture)
-    except FileNotFoundError:
-        return Capture()
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        problem = f"{path(store)} is damaged ({error}), so nothing is captured. Mend or delete it."
-        raise HindlogError("storage", problem) from None
+    remedy = "Nothing is captured until you mend or delete it."
+    return saved.read(path(store), Capture, remedy) or Capture()
 
 
 def write(store: Path, capture: Capture) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from eventstore import disk, times
+from eventstore import disk, saved, times
 from eventstore.caller import Grant
-from eventstore.errors import HindlogError, invalid, storage_errors
+from eventstore.errors import invalid, storage_errors
 from eventstore.writer import LOCK_TIMEOUT_SECONDS, create_store
 
 
@@ -41,14 +41,7 @@ class Tokens:
 
     def all(self) -> list[Token]:
         """Read afresh each time, so that a revocation holds from the next request."""
-        with storage_errors("read the tokens"):
-            try:
-                return msgspec.json.decode(self._path.read_bytes(), type=list[Token])
-            except FileNotFoundError:
-                return []
-            except msgspec.DecodeError as error:
-                problem = f"{self._path} is damaged ({error}). Delete it, and create tokens anew."
-                raise HindlogError("storage", problem) from None
+        return saved.read(self._path, list[Token], "Delete it, and create tokens anew.") or []
 
     def find(self, secret: str) -> Token | None:
         digest = _digest(secret)

@@ -1,50 +1,18 @@
 """Clauses to SQL. Patterns become joins, `not` and `or` subqueries, and recursion a recursive CTE."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
-from eventstore.errors import HindlogError, invalid
-from projections.analytics.datalog import datoms, forms, functions
+from eventstore.errors import invalid
+from projections.analytics.datalog import datoms, forms, functions, scoping
+from projections.analytics.datalog.blocks import Block, UnboundError
 from projections.analytics.datalog.rules import Rule, Rules, calls
 from projections.analytics.datalog.values import Kind, Value, common_kind, compared, constant
 from projections.sql_text import quoted
 
 _CLAUSES = 2_000  # Counted after rules are written out in place.
 _EXPRESSION_CHARACTERS = 500_000
-
-
-class UnboundError(HindlogError):
-    def __init__(self, variable: str, where: Any) -> None:
-        problem = f"{variable} in {forms.written(where)} is not bound by any clause or input."
-        super().__init__("validation", problem)
-
-
-@dataclass
-class Block:
-    """One SELECT in the making. What it has bound may come from the blocks around it."""
-
-    bound: dict[str, Value] = field(default_factory=dict)
-    expected: frozenset[str] = frozenset()  # Variables that a `not` must wait for.
-    sources: list[str] = field(default_factory=list)
-    conditions: list[str] = field(default_factory=list)
-
-    def select(self, columns: Iterable[str]) -> str:
-        named = ", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))
-        sources, conditions = ", ".join(self.sources), " AND ".join(self.conditions)
-        return f"SELECT {named or 1} FROM {sources or '(SELECT 1)'} WHERE {conditions or 'true'}"
-
-    def bind(self, variable: str, value: Value) -> None:
-        if variable in self.bound:
-            self.conditions.append(compared(self.bound[variable], "=", value))
-        else:
-            self.bound[variable] = value
-
-    def value_of(self, variable: str, where: Any) -> Value:
-        if variable not in self.bound:
-            raise UnboundError(variable, where)
-        return self.bound[variable]
 
 
 class Compiler:
@@ -61,8 +29,8 @@ class Compiler:
 
     def where(self, block: Block, clauses: Sequence[Any]) -> None:
         """Clauses may come in any order: each waits until what it needs is bound."""
-        block.expected |= {name for clause in clauses for name in _binds(clause)}
-        waiting = sorted(clauses, key=_turn)
+        block.expected |= {name for clause in clauses for name in scoping.binds(clause)}
+        waiting = sorted(clauses, key=scoping.turn)
         while waiting:
             problems = []
             for at, clause in enumerate(waiting):
@@ -250,7 +218,7 @@ class Compiler:
     # Connectives
 
     def _not(self, block: Block, clause: Any) -> None:
-        shared, body = _shared(clause)
+        shared, body = scoping.shared(clause)
         if forms.operator(clause) == "not":  # Its other variables are its own.
             shared = [n for n in shared if n in block.expected or n in block.bound] or shared[:1]
         inner = Block({name: block.value_of(name, clause) for name in shared})
@@ -258,7 +226,7 @@ class Compiler:
         block.conditions.append(f"NOT EXISTS ({inner.select([])})")
 
     def _or(self, block: Block, clause: Any) -> None:
-        shared, body = _shared(clause)
+        shared, body = scoping.shared(clause)
         name = forms.operator(clause)
         branches = (
             [body]
@@ -266,7 +234,7 @@ class Compiler:
             else [b[1:] if forms.operator(b) == "and" else [b] for b in body]
         )
         if name != "or-join":
-            bindable = {n for branch in branches for part in branch for n in _binds(part)}
+            bindable = {n for branch in branches for part in branch for n in scoping.binds(part)}
             shared = [n for n in shared if n in bindable or n in block.expected or n in block.bound]
         terms = [t for n in shared for t in forms.nested(clause) if forms.symbol(t) == n]
         terms = list({forms.symbol(term): term for term in terms}.values())
@@ -355,31 +323,3 @@ def _attribute_name(attribute: Value) -> str:
     if name.rpartition("/")[2].startswith("_") or name.lstrip(":").startswith("db/"):
         raise forms.unsupported("attribute", f":{name.lstrip(':')} in a clause")
     return name.removeprefix(":")
-
-
-def _shared(clause: Any) -> tuple[list[str], Sequence[Any]]:
-    """The variables that a connective may share with what is around it, and its clauses."""
-    joins = forms.operator(clause).endswith("-join")
-    if len(clause) < 2 + joins or (joins and not forms.variables(clause[1])):
-        needs = "a vector of variables and a clause" if joins else "a clause"
-        raise invalid(f"{forms.written(clause)} needs {needs}.")
-    return forms.variables(clause[1] if joins else clause), clause[1 + joins :]
-
-
-def _binds(clause: Any) -> list[str]:
-    """The variables that a clause can give a value."""
-    name = forms.operator(clause)
-    if name in ("not", "not-join"):
-        return []
-    if name in ("or", "and"):
-        return [variable for part in clause[1:] for variable in _binds(part)]
-    return forms.variables(clause[1:2] if name == "or-join" else clause)
-
-
-def _turn(clause: Any) -> int:
-    """Patterns go first, those with a fixed attribute before the rest, and `not` last."""
-    if name := forms.operator(clause):
-        return 4 if name in ("not", "not-join") else 3
-    if not forms.is_sequence(clause) or not len(clause) or forms.operator(clause[0]):
-        return 1
-    return 0 if any(map(forms.keyword, clause[1:2])) else 2

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from eventstore.errors import invalid
 from projections import words
 from projections.analytics.datalog import datoms, forms, functions, pull
-from projections.analytics.datalog.clauses import Block, Compiler
+from projections.analytics.datalog.blocks import Block
+from projections.analytics.datalog.clauses import Compiler
 from projections.analytics.datalog.rules import Rules
 from projections.analytics.datalog.values import Kind, Value, decoded
 from projections.keys import NODE_ID_SHIFT
