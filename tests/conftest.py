@@ -6,7 +6,11 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from agent import Agent  # noqa: E402
 from harness import Memory, repository  # noqa: E402
+
+from projections.store import Store  # noqa: E402
+from server.hooks import place  # noqa: E402
 
 # Tests start hundreds of processes, and each would compile hindlog again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -65,3 +69,23 @@ def with_model(monkeypatch):
     monkeypatch.delenv("HINDLOG_MODEL")
     if model.locate(model.DEFAULT_MODEL) is None:
         model.download(model.DEFAULT_MODEL)
+
+
+@pytest.fixture
+def agent(store, repo):
+    place.enrol(Store(store), repo)  # Spares each test a process.
+    return Agent(repo)
+
+
+@pytest.fixture
+def linux_settings(scratch_home, monkeypatch):
+    """Applications keep their settings where they do on Linux, whatever the system."""
+    monkeypatch.setattr(
+        "server.install.clients._application", lambda name: scratch_home / ".config" / name
+    )
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "a project").mkdir()
+    return tmp_path / "a project"

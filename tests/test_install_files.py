@@ -1,24 +1,21 @@
-"""install, uninstall and doctor, in a scratch home."""
+"""How install and uninstall edit a user's files: every other byte stays."""
 
-import io
 import json
 import random
-import shlex
-import subprocess
-import tomllib
 from itertools import cycle
 from pathlib import Path
 
 import pytest
-from harness import HINDLOG, Memory
+from harness import HINDLOG
+from installing import cli, files, install, parsed, write
 
-from eventstore.errors import HindlogError
 from server.cli.main import run
-from server.hooks import faults, settings
-from server.hooks.clients import HOOKS
 from server.install import jsonc
 from server.install.clients import clients
 from server.install.settings import Json
+
+pytestmark = pytest.mark.usefixtures("linux_settings")
+
 
 # Target: the file of its servers for the user and for a project, and their key.
 SERVERS = {
@@ -31,7 +28,11 @@ SERVERS = {
     "vscode": (".config/Code/User/mcp.json", ".vscode/mcp.json", "servers"),
     "gemini": (".gemini/settings.json", ".gemini/settings.json", "mcpServers"),
 }
+
+
 SCOPES = [(name, scope) for name, row in SERVERS.items() for scope in (0, 1) if row[scope]]
+
+
 JSON = """\
 // My settings. Ünïcode, and a URL: https://example.com/*
 {
@@ -43,6 +44,8 @@ JSON = """\
 \t// The end.
 }
 """
+
+
 TOML = """\
 # My settings
 theme = "dark"  # not light
@@ -55,54 +58,13 @@ env = { KEY = "hush" }
 [profiles.fast]
 model = "small"
 """
+
+
 FORMS = {
     "plain": lambda text: text.encode(),
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "no last newline": lambda text: text.rstrip().encode(),
 }
-
-
-def cli(*words):
-    return run([*map(str, words)])
-
-
-def install(*words):
-    return cli("install", "--no-import", "--yes", *words)
-
-
-def files(folder):
-    found = (path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
-    return {path: path.read_bytes() for path in found if path.name != "made-folders"}
-
-
-def write(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data if isinstance(data, bytes) else data.encode())
-    return path
-
-
-def parsed(path):
-    return (tomllib.loads if path.suffix == ".toml" else jsonc.loads)(path.read_text("utf-8-sig"))
-
-
-def doctor(capsys, *words):
-    capsys.readouterr()
-    status = cli("doctor", "-f", "json", *words)
-    return status, json.loads(capsys.readouterr().out)["findings"]
-
-
-@pytest.fixture(autouse=True)
-def own_settings(scratch_home, monkeypatch):
-    """Applications keep their settings where they do on Linux, whatever the system."""
-    monkeypatch.setattr(
-        "server.install.clients._application", lambda name: scratch_home / ".config" / name
-    )
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "a project").mkdir()
-    return tmp_path / "a project"
 
 
 @pytest.mark.parametrize(
@@ -286,32 +248,6 @@ def test_a_project_s_link_cannot_lead_a_write_elsewhere(folder, tmp_path):
     assert outside.read_text() == "mine\n"
 
 
-def test_a_shared_file_names_the_tools_of_all_its_readers_and_goes_with_the_last(folder):
-    words, rules = ["--project", "--project-root", folder, "--target"], folder / "AGENTS.md"
-    install(*words, "codex")
-    alone = rules.read_text()
-    install(*words, "antigravity", "--tools", "alaya")
-    assert (
-        "`recall`" in rules.read_text() and "`show`" in alone and "`show`" not in rules.read_text()
-    )
-    cli("uninstall", *words, "antigravity")
-    assert rules.read_text() == alone and (folder / ".agents/skills/save-memory/SKILL.md").exists()
-    cli("uninstall", *words, "codex")
-    assert not files(folder)
-
-
-def test_the_file_that_the_client_reads_is_the_one_changed(folder):
-    config = write(folder / "opencode.jsonc", '{"mcp": {"servers": {}}}')
-    rules, override = (
-        write(folder / "CLAUDE.md", "A\n"),
-        write(folder / "AGENTS.override.md", "B\n"),
-    )
-    install("--project", "--project-root", folder, "--target", "opencode,codex")
-    assert parsed(config)["mcp"]["servers"]["hindlog"]["type"] == "local"
-    assert "`recall`" in rules.read_text() and "`recall`" in override.read_text()
-    assert not (folder / "AGENTS.md").exists() and not (folder / "opencode.json").exists()
-
-
 def test_what_the_user_added_to_our_entries_stays(scratch_home):
     theirs = write(scratch_home / ".claude/commands/save-memory.md", "Mine.\n")
     config, hooks = scratch_home / ".claude.json", scratch_home / ".claude/settings.json"
@@ -324,110 +260,6 @@ def test_what_the_user_added_to_our_entries_stays(scratch_home):
     cli("uninstall", "--target", "claude-code")
     assert parsed(hooks) == {"hooks": {"SessionStart": [{"hooks": [own]}]}}
     assert theirs.read_text() == "Mine.\n"
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-def test_with_no_target_it_asks_about_what_it_finds_and_what_to_capture(
-    scratch_home, folder, store, monkeypatch
-):
-    monkeypatch.setattr("shutil.which", lambda name: None)
-    with pytest.raises(HindlogError, match="Found no agent"):
-        cli("install")
-    (scratch_home / ".codex").mkdir(), (scratch_home / ".cursor").mkdir()
-    monkeypatch.setattr("sys.stdin", io.StringIO())
-    assert (cli("install"), store.exists()) == (1, False)
-    monkeypatch.setattr("sys.stdin", Terminal(f"n\ny\nnowhere\n{folder}\n"))
-    assert cli("install") == 0
-    assert not files(scratch_home / ".codex") and (scratch_home / ".cursor/mcp.json").exists()
-    assert settings.read(store).repositories == [str(folder)]
-    install("--target", "codex")
-    assert settings.read(store).repositories == [str(folder)]
-
-
-def test_with_nobody_to_ask_only_this_repository_is_captured(repo, store, monkeypatch):
-    monkeypatch.chdir(repo)
-    monkeypatch.setattr("sys.stdin", io.StringIO())
-    assert cli("install", "--target", "claude-code") == 0
-    assert settings.read(store).repositories == [str(repo)]
-
-
-def test_the_past_is_imported_unless_repositories_were_left_out(repo, store, monkeypatch):
-    monkeypatch.chdir(repo)
-    write(repo / "AGENTS.md", "# Money\n\nAmounts are always kept in whole cents.\n")
-    cli("install", "--yes", "--target", "cursor", "--capture", "none")
-    assert not Memory(store, repo).found("whole cents")
-    cli("install", "--yes", "--target", "cursor", "--capture", "all")
-    assert Memory(store, repo).found("whole cents")
-
-
-@pytest.mark.parametrize("target", HOOKS)
-def test_the_installed_hook_line_records_a_prompt(target, repo, tmp_path, monkeypatch):
-    store = tmp_path / "it's a $store"
-    install("--target", target, "--store", store)
-    hooks = parsed(clients(None)[target].hooks)["hooks"]
-    assert list(hooks) == list(dict.fromkeys(hook.event for hook in HOOKS[target]))
-    event = {"gemini": "BeforeAgent", "cursor": "beforeSubmitPrompt"}.get(
-        target, "UserPromptSubmit"
-    )
-    (handler,) = hooks[event][0].get("hooks", hooks[event])
-    assert handler["timeout"] == (10_000 if target == "gemini" else 10)
-    where = (
-        {"conversation_id": "s", "workspace_roots": [str(repo)]}
-        if target == "cursor"
-        else {"session_id": "s", "cwd": str(repo)}
-    )
-    payload = json.dumps({"hook_event_name": event, "prompt": "Make the uploads resumable"} | where)
-    subprocess.run(handler["command"], shell=True, input=payload, text=True, check=True)
-    assert faults.read(store) == []
-    assert Memory(store, repo).found("uploads resumable")
-
-
-def test_doctor_passes_an_installation_and_names_each_thing_that_breaks(
-    scratch_home, store, capsys
-):
-    assert doctor(capsys)[0] == 1
-    install("--target", "claude-code,codex")
-    status, findings = doctor(capsys)
-    passed = {(f["target"], f["check"]) for f in findings if f["status"] == "ok"}
-    assert (status, passed) == (
-        0,
-        {(t, c) for t in ("claude-code", "codex") for c in ("server", "hooks")},
-    )
-
-    config = scratch_home / ".codex/config.toml"
-    config.write_text(config.read_text().replace(HINDLOG, "/moved/hindlog"))
-    (scratch_home / ".claude/settings.json").unlink()
-    write(scratch_home / ".cursor/mcp.json", "{")
-    write(
-        scratch_home / ".gemini/settings.json",
-        json.dumps(
-            {"mcpServers": {"hindlog": {"command": HINDLOG, "args": ["serve", "--tools=nope"]}}}
-        ),
-    )
-    faults.note(store, "codex", "PostToolUse", "The disk is full.")
-    status, findings = doctor(capsys, "--clear")
-    problems = {(f["target"], f["check"]): f for f in findings if f["status"] == "problem"}
-    assert status == 1
-    assert "/moved/hindlog" in problems["codex", "server"]["detail"]
-    assert "no tool set 'nope'" in problems["gemini", "server"]["detail"]
-    assert "mcp.json" in problems["cursor", "settings"]["detail"]
-    assert "disk is full" in problems["codex", "hook fault"]["detail"]
-    for broken in [("codex", "server"), ("claude-code", "hooks"), ("gemini", "server")]:
-        assert cli(*shlex.split(problems[broken]["fix"])[1:], "--no-import") == 0
-    assert doctor(capsys, "--target", "claude-code,codex,gemini")[0] == 0
-
-
-@pytest.mark.parametrize("argv", [["touch", "ran"], [HINDLOG, "serve", "--http", "--port=0"]])
-def test_doctor_runs_nothing_else_that_a_project_names(argv, folder, capsys):
-    entry = {"command": argv[0], "args": argv[1:]}
-    write(folder / ".mcp.json", json.dumps({"mcpServers": {"hindlog": entry}}))
-    status, findings = doctor(capsys, "--project-root", folder, "--target", "claude-code")
-    assert (status, Path("ran").exists()) == (1, False)
-    assert "was not run" in findings[0]["detail"]
 
 
 def test_a_users_own_hook_that_mentions_ours_is_kept(scratch_home):
