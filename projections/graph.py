@@ -1,12 +1,12 @@
 """Walks over the one graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Final
 
 import numpy as np
 
 from projections import derived
-from projections.columns import Array, integers
+from projections.columns import Array, distinct, integers
 from projections.entity import Entity
 from projections.snapshot import End, Scope, Snapshot
 
@@ -21,6 +21,13 @@ def degrees(near: Array) -> Array:
     _, which, counts = np.unique(near, return_inverse=True, return_counts=True)
     shared: Array = counts[which]
     return shared
+
+
+def among(nodes: Array, others: Array) -> Array:
+    """What `np.isin` gives, several times sooner for many nodes."""
+    ordered = np.append(distinct(others), -1)
+    found: Array = ordered[ordered[:-1].searchsorted(nodes)] == nodes
+    return found
 
 
 def adjacent(snapshot: Snapshot, nodes: Array) -> tuple[Array, Array, Array]:
@@ -69,16 +76,14 @@ def linked(
     return [by_node[node] for node in nodes if node in by_node]
 
 
-def having(
-    snapshot: Snapshot, entities: Sequence[Entity], relation: str, incoming: bool = False
-) -> set[int]:
-    """The nodes of those for which `linked` is not empty, by one look-up for all."""
+def having(snapshot: Snapshot, rows: Array, relation: str, incoming: bool = False) -> Array:
+    """For each of many rows, whether `linked` gives anything."""
     near: End = "target" if incoming else "source"
-    edges = snapshot.catalog.edges
-    found = snapshot.edge_rows(near, [entity.node for entity in entities], relation)
+    edges, nodes = snapshot.catalog.edges, snapshot.catalog.versions["node"]
+    found = snapshot.edge_rows(near, nodes[rows], relation)
     far = edges["source" if incoming else "target"][found]
-    visible = snapshot.catalog.versions["node"][snapshot.rows_of(far)]
-    return set(edges[near][found[np.isin(far, visible)]].tolist())
+    found = found[among(far, nodes[snapshot.rows_of(far)])]
+    return among(nodes[rows], edges[near][found])
 
 
 def successors(snapshot: Snapshot, entity: Entity) -> list[Entity]:

@@ -4,7 +4,7 @@ What its token does not cover is absent, so a tool needs no check of its own. A 
 round the snapshot, to the catalog or the log, is refused rather than answered.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -105,6 +105,11 @@ class _LimitedSnapshot(_RemoteSnapshot):
         projects = self.catalog.versions["project"][rows]
         covered: Array = super().covers(rows) & self._granted[projects]
         return covered
+
+    def fields(self, rows: Array) -> Iterator[dict[str, Any]]:
+        if not self.covers(rows).all():
+            raise beyond_token()
+        return self._whole.fields(rows)
 
     def event(self, ordinal: int) -> Event:
         event = self._whole.event(ordinal)

@@ -1,10 +1,11 @@
 """What a store knew at one `seq`. Every read goes through one of these."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -45,6 +46,13 @@ class Edge(NamedTuple):
 
     def far_from(self, end: End) -> int:
         return self.target if end == "source" else self.source
+
+
+class _Fields(Struct, gc=False):
+    fields: dict[str, Any]
+
+
+_decode_fields = msgspec.json.Decoder(_Fields).decode
 
 
 class Snapshot:
@@ -97,6 +105,15 @@ class Snapshot:
     def entities(self, rows: Array | Iterable[int]) -> list[Entity]:
         return self.catalog.entities(rows if isinstance(rows, np.ndarray) else integers([*rows]))
 
+    def fields(self, rows: Array) -> Iterator[dict[str, Any]]:
+        """For a scan. So long as they are not kept, they cost a fraction of whole entities."""
+        return (_decode_fields(state).fields for state in self.catalog.states.take(rows))
+
+    def names(self, column: Literal["project", "type"], rows: Array) -> Iterator[str]:
+        return map(
+            self.catalog.codes.names.__getitem__, self.catalog.versions[column][rows].tolist()
+        )
+
     def rows_of(self, nodes: Nodes, hidden: bool = False) -> Array:
         """The current row of each of the nodes that has one, in no set order."""
         versions = self.catalog.versions
@@ -136,6 +153,10 @@ class Snapshot:
         run = codes.of("tool-run")
 
         def keep(rows: Array | slice) -> Array:
+            if isinstance(rows, slice) and scope.types is not None:  # One pass leaves few rows.
+                kept: Array = masks["type"].take(versions["type"][rows])
+                kept[kept] = keep(kept.nonzero()[0] + rows.start)
+                return kept
             kept = self._holds(versions, rows) & ~versions["hidden"][rows]
             for column, mask in masks.items():
                 kept &= mask[versions[column][rows]]

@@ -2,13 +2,17 @@
 
 import math
 import posixpath
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Final
+
+import numpy as np
 
 from eventstore import excerpts, times
 from projections import derived, graph, words
+from projections.columns import Array
 from projections.entity import Entity
+from projections.lifecycle.nodes import numbers
 from projections.lifecycle.relations import present_moment
 from projections.reader import Reader
 from projections.retrieval.twins import overlap
@@ -68,6 +72,12 @@ def importance(entity: Entity) -> float:
     return number(entity, "importance", IMPORTANCE.get(entity.type, 0.5))
 
 
+def importances(snapshot: Snapshot, rows: Array) -> Array:
+    """The `importance` of each of many rows."""
+    usual = np.array([IMPORTANCE.get(kind, 0.5) for kind in snapshot.names("type", rows)])
+    return numbers(snapshot, rows, "importance", usual).clip(0, 1)
+
+
 def confidence(entity: Entity) -> float:
     return number(entity, "confidence", 0.8)
 
@@ -78,26 +88,26 @@ def freshness(snapshot: Snapshot, entity: Entity) -> float:
 
 
 def status(snapshot: Snapshot, entity: Entity) -> str:
-    return _status(entity, lambda relation: graph.linked(snapshot, entity, relation, incoming=True))
+    is_target_of = partial(graph.linked, snapshot, entity, incoming=True)
+    return _status(entity.type, entity.fields, is_target_of)
 
 
-def statuses(snapshot: Snapshot, entities: Sequence[Entity]) -> list[str]:
-    """The `status` of each of many."""
-    relations: defaultdict[int, set[str]] = defaultdict(set)
-    for relation in (graph.SUPERSEDES, DISPUTES, COMPACTS):
-        for node in graph.having(snapshot, entities, relation, incoming=True):
-            relations[node].add(relation)
-    return [_status(entity, relations[entity.node].__contains__) for entity in entities]
+def statuses(snapshot: Snapshot, rows: Array) -> list[str]:
+    """The `status` of each of many rows."""
+    relations = graph.SUPERSEDES, DISPUTES, COMPACTS
+    targets = (graph.having(snapshot, rows, name, incoming=True).tolist() for name in relations)
+    tests = (dict(zip(relations, own, strict=True)).get for own in zip(*targets, strict=True))
+    return list(map(_status, snapshot.names("type", rows), snapshot.fields(rows), tests))
 
 
-def _status(entity: Entity, is_target_of: Callable[[str], object]) -> str:
-    if entity.type == "candidate":
-        return str(entity.fields.get("status"))
-    if entity.fields.get("archived") is True:
+def _status(kind: str, fields: Mapping[str, Any], is_target_of: Callable[[str], object]) -> str:
+    if kind == "candidate":
+        return str(fields.get("status"))
+    if fields.get("archived") is True:
         return "archived"
-    if entity.type != "tool-run" and is_target_of(graph.SUPERSEDES):
+    if kind != "tool-run" and is_target_of(graph.SUPERSEDES):
         return "superseded"
-    if FLAGGED in entity.fields:
+    if FLAGGED in fields:
         return "stale"
     if is_target_of(DISPUTES):
         return "needs_review"
@@ -116,8 +126,12 @@ def digest_of(snapshot: Snapshot, entity: Entity) -> Entity | None:
     return next(iter(graph.linked(snapshot, entity, COMPACTS, incoming=True)), None)
 
 
+def node_rows(reader: Reader, types: Sequence[str] = TYPES) -> Array:
+    return reader.snapshot.rows_in(reader.scope(list(types)))
+
+
 def nodes(reader: Reader, types: Sequence[str] = TYPES) -> list[Entity]:
-    return reader.snapshot.entities(reader.snapshot.rows_in(reader.scope(list(types))))
+    return reader.snapshot.entities(node_rows(reader, types))
 
 
 def ancestors(reader: Reader, entity: Entity) -> Iterator[Entity]:

@@ -5,9 +5,11 @@ from typing import Final
 import numpy as np
 
 from eventstore.errors import HindlogError
+from projections.columns import Array
 from projections.entity import Entity
 from projections.keys import NODE_ID_SHIFT
 from projections.reader import Reader
+from projections.snapshot import Snapshot
 
 KNOWLEDGE_TYPES: Final = ("fact", "concept")
 NODE_TYPE: Final = "$node_type"  # The field of a fact that says which sort it is.
@@ -22,10 +24,23 @@ def node_type_of(entity: Entity) -> str:
     return str(entity.fields.get(NODE_TYPE, entity.type))
 
 
+def node_types(snapshot: Snapshot, rows: Array) -> list[str]:
+    """The `node_type_of` each of many rows."""
+    described = zip(snapshot.fields(rows), snapshot.names("type", rows), strict=True)
+    return [str(fields.get(NODE_TYPE, kind)) for fields, kind in described]
+
+
 def number(entity: Entity, field: str, default: float) -> float:
     """Other tools can write any value to any field."""
     value = entity.fields.get(field)
     return float(value) if isinstance(value, int | float) else default
+
+
+def numbers(snapshot: Snapshot, rows: Array, field: str, default: float | Array) -> Array:
+    """The `number` of each of many rows."""
+    values = (fields.get(field) for fields in snapshot.fields(rows))
+    found = np.array([v if isinstance(v, (int, float)) else np.nan for v in values], float)
+    return np.where(np.isnan(found), default, found)
 
 
 def is_archived(entity: Entity) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from projections import derived, graph
 from projections.entity import Entity
 from projections.reader import Reader, present
@@ -72,19 +74,21 @@ def needing_review(
     snapshot, found = reader.snapshot, []
     compares_code = reader.caller.checkout and not reader.historical
     rows = snapshot.labelled(derived.STAMPED if compares_code else derived.DOUBTED)
-    rows = rows[snapshot.row_filter(reader.scope(types)).keep(rows)]
+    rows = graph.newest_first(snapshot, rows[snapshot.row_filter(reader.scope(types)).keep(rows)])
 
     @cache  # Most memories share their stamps with others, and most stamps are fresh.
     def has_moved_on(project: str, stamp: Stamp) -> bool:
         tree = worktree_for(reader, stamp.project or project)
         return tree is not None and judge(tree, stamp).state != FRESH
 
-    for entity in snapshot.entities(graph.newest_first(snapshot, rows)):
-        if FLAGGED not in entity.fields and (
-            (not types and _is_finished_with(entity))
-            or not any(has_moved_on(entity.project, s) for _, s in stamps_in(entity.fields))
-        ):
-            continue
+    def is_suspect(project: str, kind: str, fields: dict[str, Any]) -> bool:
+        if FLAGGED in fields or (not types and _is_finished_with(kind, fields)):
+            return FLAGGED in fields
+        return any(has_moved_on(project, stamp) for _, stamp in stamps_in(fields))
+
+    described = snapshot.names("project", rows), snapshot.names("type", rows), snapshot.fields(rows)
+    rows = rows[np.fromiter(map(is_suspect, *described), bool)]
+    for entity in snapshot.entities(rows):
         state = code_marks(reader, entity, detail=False).get("staleness")
         if (
             state in STALE
@@ -95,10 +99,9 @@ def needing_review(
     return sorted(found, key=lambda pair: STALE.index(pair[1]))
 
 
-def _is_finished_with(entity: Entity) -> bool:
-    fields = entity.fields
+def _is_finished_with(kind: str, fields: dict[str, Any]) -> bool:
     return (
-        entity.type in _HISTORY_TYPES
+        kind in _HISTORY_TYPES
         or fields.get("archived") is True
         or str(fields.get("status")) in _SETTLED
     )

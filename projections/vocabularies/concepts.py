@@ -8,10 +8,11 @@ from typing import Any, Final
 from eventstore import builders
 from eventstore.builders import Description
 from eventstore.checkout import opaque
+from projections.columns import Array
 from projections.draft import Draft, Tie
 from projections.entity import Entity
 from projections.reader import Reader
-from projections.snapshot import Scope, Snapshot
+from projections.snapshot import Snapshot
 
 CONCEPT: Final = "concept"
 PARENT: Final = "@parent"
@@ -128,9 +129,8 @@ def children_of(snapshot: Snapshot, entity: Entity) -> list[Entity]:
     return by_name(c for c in children if c.node not in ring or parent_of(snapshot, c))
 
 
-def roots(snapshot: Snapshot, projects: Scope) -> list[Entity]:
-    """By name."""
-    rows = snapshot.rows_in(Scope(projects.projects, [CONCEPT]))
+def roots(snapshot: Snapshot, rows: Array) -> list[Entity]:
+    """By name. `rows` are all the live concepts of some projects."""
     row_of = dict(zip(snapshot.catalog.versions["node"][rows].tolist(), rows.tolist(), strict=True))
     edges, found = snapshot.catalog.edges, snapshot.edge_rows("source", list(row_of), PARENT[1:])
     parents = dict(

@@ -19,6 +19,7 @@ _CITING = ("source", "source_ref")  # The part of provenance that a caller words
 _MACHINE_MADE = ("tool-run", "error", "file", "symbol")  # Their lines recur without being quoted.
 _SHORTEST_SENTENCE = 40
 _PREFIX_BYTES = 48
+_FEW = 8  # Up to so many are found sooner one by one than in one pass.
 
 
 def prose(fields: Mapping[str, Any]) -> list[str]:
@@ -45,10 +46,15 @@ def mask(plan: Plan, erased: Array, shortest: int) -> None:
         hits = {hit for _, hit in matcher.found_in(data)}
         return sorted((piece for hit in hits for piece in alike[hit]), key=len, reverse=True)
 
+    def is_suspect(data: bytes) -> bool:
+        folded = _folded(data)
+        is_few = len(by_prefix) <= _FEW
+        return any(map(folded.__contains__, by_prefix) if is_few else matcher.found_in(folded))
+
     gone, independent = set(plan.erased().tolist()), set[str]()
     nodes = plan.snapshot.catalog.events["node"]
     edited = set(nodes[erased].tolist())
-    suspects = trail.holding(plan.snapshot, lambda data: any(matcher.found_in(_folded(data))))
+    suspects = trail.holding(plan.snapshot, is_suspect)
     for ordinal, event in plan.current([o for o in suspects.tolist() if o not in gone]):
         node = nodes.item(ordinal)
 

@@ -1,13 +1,14 @@
 """Browsing what has been learnt, without a query."""
 
-from collections import Counter
 from typing import Annotated, Any
 
+import numpy as np
 from msgspec import Struct
 
 from eventstore import times
 from eventstore.errors import invalid
 from projections import derived
+from projections.columns import Array, distinct, integers
 from projections.entity import Entity
 from projections.lifecycle import categories as category_tree
 from projections.lifecycle import preferences as preference_evidence
@@ -17,7 +18,9 @@ from projections.lifecycle.nodes import (
     FIRST_CONFIDENCE,
     KNOWLEDGE_TYPES,
     node_type_of,
+    node_types,
     number,
+    numbers,
     require_node,
 )
 from projections.lifecycle.preferences import FADED, Preference, domain_of, valence_of
@@ -67,49 +70,45 @@ def knowledge(args: Knowledge, reader: Reader) -> KnowledgeFound:
     """The current facts and concepts, most confident first."""
     snapshot, scope = reader.snapshot, reader.scope(list(KNOWLEDGE_TYPES))
     if args.category is None:
-        rows = current(snapshot, snapshot.rows_in(scope)).tolist()
+        rows = current(snapshot, snapshot.rows_in(scope))
     else:
         named = category_tree.named(reader, args.category)
-        rows = sorted({row for category in named for row in category.all_members})
-    wanted = {
-        entity.node: entity
-        for entity in snapshot.entities(rows)
-        if args.node_type in (None, node_type_of(entity))
-        and _confidence(entity) >= args.min_confidence
-    }
-    stated = repeats(snapshot, wanted)
-    ranked = sorted(
-        (wanted[node] for node in stated), key=lambda e: (-_confidence(e), -e.created_at, -e.row)
-    )
-    reader.shown += (shown := ranked[: args.limit])
+        rows = distinct([row for category in named for row in category.all_members])
+    if args.node_type:
+        rows = rows[np.array(node_types(snapshot, rows), object) == args.node_type]
+    confidence = numbers(snapshot, rows, "confidence", FIRST_CONFIDENCE)
+    is_wanted = confidence >= args.min_confidence
+    rows, confidence = rows[is_wanted], confidence[is_wanted]
+    stated = repeats(snapshot, rows, confidence)
+    ranked = np.lexsort((rows, snapshot.catalog.versions["created"][rows], confidence))[::-1]
+    ranked = ranked[stated[ranked] > 0]
+    reader.shown += (shown := snapshot.entities(rows[ranked[: args.limit]]))
     reader.truncated = len(ranked) > len(shown)
     known = category_tree.load(snapshot, scope.projects)
     labels = {row: category.label for category in known for row in category.members}
+    times_stated = zip(shown, stated[ranked].tolist(), strict=False)
     return KnowledgeFound(
-        len(ranked), [_known(reader, e, stated[e.node], labels.get(e.row)) for e in shown]
+        len(ranked), [_known(reader, e, count, labels.get(e.row)) for e, count in times_stated]
     )
 
 
-def _confidence(entity: Entity) -> float:
-    return number(entity, "confidence", FIRST_CONFIDENCE)
-
-
-def repeats(snapshot: Snapshot, entities: dict[int, Entity]) -> Counter[int]:
+def repeats(snapshot: Snapshot, rows: Array, confidence: Array) -> Array:
     """How often each was stated. Word-for-word repeats count towards the most confident one."""
-    first = {node: node for node in entities}
+    first = list(range(len(rows)))
+    place = dict(zip(snapshot.catalog.versions["node"][rows].tolist(), first, strict=True))
 
-    def root(node: int) -> int:
-        while first[node] != node:
-            node = first[node] = first[first[node]]
-        return node
+    def root(at: int) -> int:
+        while first[at] != at:
+            first[at] = at = first[first[at]]
+        return at
 
     for edge in map(snapshot.edge, all_standing(snapshot, DUPLICATES).tolist()):
-        if edge.weight == 1 and edge.source in entities and edge.target in entities:
-            older, newer = root(edge.target), root(edge.source)
-            if _confidence(entities[newer]) > _confidence(entities[older]):
+        if edge.weight == 1 and edge.source in place and edge.target in place:
+            older, newer = root(place[edge.target]), root(place[edge.source])
+            if confidence[newer] > confidence[older]:
                 older, newer = newer, older
             first[newer] = older
-    return Counter(map(root, entities))
+    return np.bincount(integers(list(map(root, first))), minlength=len(rows))
 
 
 def _known(reader: Reader, entity: Entity, corroboration: int, category: str | None) -> Known:
@@ -120,7 +119,7 @@ def _known(reader: Reader, entity: Entity, corroboration: int, category: str | N
         entity.node_id,
         node_type_of(entity),
         derived.content(entity),
-        _confidence(entity),
+        number(entity, "confidence", FIRST_CONFIDENCE),
         corroboration,
         origin_of(reader, entity),
         category,

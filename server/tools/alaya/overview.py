@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from projections.columns import Array
 from projections.lifecycle.contradictions import current, open_contradictions
-from projections.lifecycle.nodes import KNOWLEDGE_TYPES, node_type_of
+from projections.lifecycle.nodes import FIRST_CONFIDENCE, KNOWLEDGE_TYPES, node_types, numbers
 from projections.lifecycle.pace import unconsolidated
 from projections.lifecycle.relations import (
     CO_RETRIEVAL,
@@ -53,8 +53,9 @@ def lifecycle(reader: Reader) -> Lifecycle:
     def of_type(*types: str) -> Array:
         return np.asarray(rows[snapshot.catalog.codes.mask(types)[versions["type"][rows]]])
 
-    known = {e.node: e for e in snapshot.entities(current(snapshot, of_type(*KNOWLEDGE_TYPES)))}
-    kinds = Counter(node_type_of(known[node]) for node in repeats(snapshot, known))
+    known = current(snapshot, of_type(*KNOWLEDGE_TYPES))
+    stated = repeats(snapshot, known, numbers(snapshot, known, "confidence", FIRST_CONFIDENCE))
+    kinds = Counter(node_types(snapshot, known[stated > 0]))
     categories = sorted(peopled_categories(reader), key=lambda c: -len(c.all_members))
     episodes, nodes = of_type("episode"), versions["node"][rows]
     waiting = unconsolidated(snapshot, reader.project)

@@ -3,15 +3,14 @@
 from collections import Counter
 from typing import Annotated, Final
 
-import numpy as np
-
 from projections.columns import Array
 from projections.entity import Entity
+from projections.graph import among
 from projections.reader import Reader
 from projections.retrieval.pipeline import retrieve
 from projections.retrieval.request import Hit, Request
 from projections.vocabularies import concepts
-from projections.vocabularies.concepts import CONCEPT, name_of
+from projections.vocabularies.concepts import CONCEPT, FILE_REFS, name_of
 from server import replies
 from server.registry import Id, QueryText, Read, doc, reads
 from server.tools.concepts.views import (
@@ -80,12 +79,14 @@ class ListRoots(Read, kw_only=True):
 @reads("megamemory")
 def list_roots(args: ListRoots, reader: Reader) -> Row:
     """The top of the concept tree, by name: an overview to start a session with."""
-    roots = concepts.roots(reader.snapshot, reader.scope())
+    live = _live_rows(reader)
+    return _overview(args, reader, concepts.roots(reader.snapshot, live), _counts(reader, live))
+
+
+def _overview(args: ListRoots, reader: Reader, roots: list[Entity], counts: dict[str, int]) -> Row:
     page = roots[args.offset : args.offset + args.limit]
     rows = page_of(reader, page, lambda root: _root(reader, root))
-    reply = {"roots": rows, "stats": _counts(reader)} | following(
-        args.offset, len(rows), len(roots)
-    )
+    reply = {"roots": rows, "stats": counts} | following(args.offset, len(rows), len(roots))
     if not roots:
         reply["hint"] = (
             "There are no concepts yet. Run bootstrap-memory, or survey the repository and record "
@@ -102,21 +103,21 @@ def _root(reader: Reader, root: Entity) -> Row:
     return brief(reader, root) | {"children": names, "child_ids": ids} | more
 
 
-def _counts(reader: Reader) -> dict[str, int]:
-    snapshot, live = reader.snapshot, _live_rows(reader)
+def _counts(reader: Reader, live: Array) -> dict[str, int]:
+    snapshot = reader.snapshot
     versions, edges, codes = (
         snapshot.catalog.versions,
         snapshot.catalog.edges,
         snapshot.catalog.codes,
     )
-    in_scope = versions["type"] == codes.of(CONCEPT)
+    ever = (versions["type"] == codes.of(CONCEPT)).nonzero()[0]
     if (projects := reader.scope().projects) is not None:
-        in_scope &= codes.mask(projects)[versions["project"]]
-    ever = snapshot.rows_of(versions["node"][in_scope], hidden=True)
+        ever = ever[codes.mask(projects)[versions["project"][ever]]]
+    ever = snapshot.rows_of(versions["node"][ever], hidden=True)
     found = snapshot.edge_rows("source", versions["node"][live])
     found = found[~codes.mask(["parent", "refs"])[edges["relation"][found]]]
     targets = edges["target"][found]
-    linked = np.isin(targets, versions["node"][snapshot.rows_of(targets)])
+    linked = among(targets, versions["node"][snapshot.rows_of(targets)])
     removed = versions["hidden"][ever]
     return {"nodes": len(live), "edges": int(linked.sum()), "removed": int(removed.sum())}
 
@@ -128,19 +129,23 @@ def _live_rows(reader: Reader) -> Array:
 @reads("megamemory")
 def concept_stats(args: Read, reader: Reader) -> Row:
     """How many concepts there are, of which kinds, and what reading them costs in tokens."""
-    snapshot = reader.snapshot
-    live = [described(entity.fields, entity) for entity in snapshot.entities(_live_rows(reader))]
-    sizes = [len(text) for text in map(_prose, live)]
+    snapshot, live = reader.snapshot, _live_rows(reader)
+    kinds, sizes = Counter[str](), []
+    for row, fields in zip(live.tolist(), snapshot.fields(live), strict=True):
+        is_whole = fields.get("summary") and "name" in fields and "kind" in fields
+        shown = fields if is_whole else described(fields, snapshot.catalog.entity(row))
+        kinds[str(shown["kind"])] += 1
+        sizes.append(len(_prose(shown)))
     tokens = [_tokens(size) for size in sizes]
-    roots = len(concepts.roots(snapshot, reader.scope()))
-    overview = replies.size(list_roots(ListRoots(), reader))
+    roots, counts = concepts.roots(snapshot, live), _counts(reader, live)
+    overview = replies.size(_overview(ListRoots(), reader, roots, counts))
     reader.shown.clear()
     return {
         "project_id": args.project_id or reader.project.id,
-        **_counts(reader),
-        "roots": roots,
-        "children": len(live) - roots,
-        "kinds": dict(Counter(str(row["kind"]) for row in live).most_common()),
+        **counts,
+        "roots": len(roots),
+        "children": len(live) - len(roots),
+        "kinds": dict(kinds.most_common()),
         "characters": sum(sizes),
         "tokens": {
             "total": sum(tokens),
@@ -153,8 +158,8 @@ def concept_stats(args: Read, reader: Reader) -> Row:
 
 
 def _prose(row: Row) -> str:
-    parts = [row["name"], row["kind"], row["summary"], row["why"], *(row["file_refs"] or ())]
-    return "".join(str(part) for part in parts if part)
+    parts = [row["name"], row["kind"], row["summary"], row.get("why"), *(row.get(FILE_REFS) or ())]
+    return "".join(map(str, filter(None, parts)))
 
 
 def _tokens(characters: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Struct
 
 from eventstore import excerpts, times
@@ -11,9 +12,10 @@ from projections import graph
 from projections.context import tree
 from projections.context.verification import CHECKED_BY
 from projections.entity import RETRACTED, Entity
+from projections.marks import marks
 from projections.reader import Reader
 from server.registry import Id, QueryText, Read, doc, reads
-from server.tools.memory_engine.nodes import Kind, Node, kind_of, node, shown, type_of
+from server.tools.memory_engine.nodes import Kind, Node, kind_of, node, shown, status_of, type_of
 
 _LISTED = 20
 _TREE_EDGES = ("parent", tree.SUPPORTS, CHECKED_BY, tree.COMPACTS)
@@ -160,11 +162,10 @@ def memory_tree(args: MemoryTree, reader: Reader) -> Tree:
     reader.truncated |= len(listed) > args.limit
     branches = []
     for entity, depth in listed[: args.limit]:
-        view = shown(reader, [entity])[0]
+        reader.shown.append(entity)
+        outline, status = f"{'· ' * depth}{tree.title(entity)}", status_of(reader, entity)
         branches.append(
-            Branch(
-                f"{'· ' * depth}{view.title}", view.id, view.kind, view.status, depth, view.marks
-            )
+            Branch(outline, entity.id, kind_of(entity), status, depth, marks(reader, entity))
         )
     return Tree(branches)
 
@@ -172,14 +173,17 @@ def memory_tree(args: MemoryTree, reader: Reader) -> Tree:
 def _outline(reader: Reader, args: MemoryTree) -> Iterator[tuple[Entity, int]]:
     snapshot, seen = reader.snapshot, set[int]()
     if args.root_id:
-        tops = [reader.require(args.root_id)]
+        rows = np.array([reader.require(args.root_id).row])
     else:
         # True roots first. Any node that they do not reach, as in a loop, then starts a tree itself.
-        tops = tree.nodes(reader, [*tree.TYPES, "concept"])
-        below = graph.having(snapshot, tops, "parent")
-        below |= graph.having(snapshot, tops, tree.COMPACTS, incoming=True)
-        tops.sort(key=lambda e: (e.node in below, e.type != "architecture", -tree.importance(e)))
-    for top in tops:
+        rows = tree.node_rows(reader, [*tree.TYPES, "concept"])
+        is_below = graph.having(snapshot, rows, "parent")
+        is_below |= graph.having(snapshot, rows, tree.COMPACTS, incoming=True)
+        is_lesser = snapshot.catalog.versions["type"][rows] != snapshot.catalog.codes.of(
+            "architecture"
+        )
+        rows = rows[np.lexsort((-tree.importances(snapshot, rows), is_lesser, is_below))]
+    for top in map(snapshot.catalog.entity, rows.tolist()):
         if top.node in seen:
             continue
         seen.add(top.node)
@@ -203,10 +207,12 @@ class Listed(Struct):
 @reads("memory-engine")
 def list_memories(args: ListMemories, reader: Reader) -> Listed:
     """The live nodes of the memory tree, by kind."""
-    found = tree.nodes(reader, [type_of(kind) for kind in args.kinds] or tree.TYPES)
-    by_importance = args.order == "importance"
-    found.sort(key=lambda e: (tree.importance(e) * by_importance, e.updated_at), reverse=True)
-    live = (entity for entity in found if tree.is_live(tree.status(reader.snapshot, entity)))
+    snapshot = reader.snapshot
+    rows = tree.node_rows(reader, [type_of(kind) for kind in args.kinds] or tree.TYPES)
+    keys = [-snapshot.catalog.versions["updated"][rows]]
+    keys += [-tree.importances(snapshot, rows)] if args.order == "importance" else []
+    found = map(snapshot.catalog.entity, rows[np.lexsort(keys)].tolist())
+    live = (entity for entity in found if tree.is_live(tree.status(snapshot, entity)))
     listed = list(islice(live, args.limit + 1))
     reader.truncated |= len(listed) > args.limit
     return Listed(shown(reader, listed[: args.limit]))

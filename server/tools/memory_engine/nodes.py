@@ -43,6 +43,12 @@ def kind_of(entity: Entity) -> str:
     return _KIND_OF_TYPE.get(entity.type, entity.type)
 
 
+def status_of(reader: Reader, entity: Entity, status: str | None = None) -> str:
+    """An active one may say more of itself, as a decision that is only proposed does."""
+    status = status or tree.status(reader.snapshot, entity)
+    return str(entity.fields.get("status", status)) if status == "active" else status
+
+
 def node(
     reader: Reader,
     entity: Entity,
@@ -51,14 +57,13 @@ def node(
     found: dict[str, Any] | None = None,
 ) -> Node:
     """`status` and `found`, its marks, are worked out unless they are given."""
-    status, fields = status or tree.status(reader.snapshot, entity), entity.fields
-    above = list(tree.ancestors(reader, entity))
+    fields, above = entity.fields, list(tree.ancestors(reader, entity))
     tags = fields.get("tags")
     return Node(
         entity.id,
         kind_of(entity),
         excerpts.within(tree.summary(reader.snapshot, entity), characters),
-        str(fields.get("status", status)) if status == "active" else status,
+        status_of(reader, entity, status),
         tree.title(entity),
         tree.confidence(entity) if "confidence" in fields else None,
         tree.importance(entity) if entity.type in tree.TYPES else None,

@@ -67,11 +67,11 @@ def memory_status(args: MemoryStatus, reader: Reader) -> Reply:
 
 
 def _counted(reader: Reader, index_status: str) -> Reply:
-    nodes, stale = tree.nodes(reader), len(needing_review(reader))
-    statuses = Counter(tree.statuses(reader.snapshot, nodes))
-    candidates = Counter(tree.statuses(reader.snapshot, tree.nodes(reader, ["candidate"])))
+    snapshot, rows, stale = reader.snapshot, tree.node_rows(reader), len(needing_review(reader))
+    statuses = Counter(tree.statuses(snapshot, rows))
+    candidates = Counter(tree.statuses(snapshot, tree.node_rows(reader, ["candidate"])))
     advice = {
-        "seed_project_context": not nodes and "state what the project is, and its rules",
+        "seed_project_context": not statuses and "state what the project is, and its rules",
         "refresh_project_knowledge": index_status == "not_started" and "index the source now",
         "list_candidates": candidates["needs_review"] and "see what needs review",
         "stale": stale and "see which memories need another look",
@@ -81,7 +81,7 @@ def _counted(reader: Reader, index_status: str) -> Reply:
         "stale_memories": stale,
         "memories_by_status": dict(sorted(statuses.items())),
         "candidates_by_status": dict(sorted(candidates.items())),
-        "memory_revision": max((entity.seq for entity in nodes), default=0),
+        "memory_revision": int(snapshot.catalog.versions["seq"][rows].max(initial=0)),
         "suggestions": [
             f"Call {tool} to {why}."
             for tool, why in advice.items()
@@ -93,8 +93,8 @@ def _counted(reader: Reader, index_status: str) -> Reply:
 @reads("memory-engine")
 def memory_branches(args: Read, reader: Reader) -> Reply:
     """How many live nodes of the memory tree were made on each branch, and how each stands now."""
-    nodes = tree.nodes(reader)
-    live = compress(nodes, map(tree.is_live, tree.statuses(reader.snapshot, nodes)))
+    snapshot, nodes = reader.snapshot, tree.node_rows(reader)
+    live = snapshot.entities(compress(nodes, map(tree.is_live, tree.statuses(snapshot, nodes))))
     counts = Counter((e.by.branch, branches.standing(reader, e)[0]) for e in live)
     rows = [
         {"branch": name, "scope": scope, "memories": n} for (name, scope), n in counts.most_common()
