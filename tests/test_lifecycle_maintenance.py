@@ -71,6 +71,13 @@ def test_repeats_corroborate_and_neither_is_lost(memory):
     assert known(memory) == second
 
 
+def test_a_long_chain_of_repeats_counts_towards_the_most_confident(memory):
+    ids = [learn(memory, "Builds use Bazel", confidence=n / 10)[0] for n in range(3, 9)]
+    memory.maintain()
+    [row] = memory.knowledge()["knowledge"]
+    assert (row["id"], row["corroboration"]) == (ids[-1], 6)
+
+
 def test_a_contradiction_is_reported_and_both_stand_until_it_is_settled(memory):
     old, new = learn(memory, PORTS[0])[0], learn(memory, PORTS[1])[0]
     found = memory.reconcile_memories()

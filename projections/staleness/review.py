@@ -69,9 +69,9 @@ def verdicts(reader: Reader, entity: Entity) -> list[tuple[Worktree, Stamp, Verd
 
 def needing_review(
     reader: Reader, paths: Sequence[str] = (), types: list[str] | None = None
-) -> list[tuple[Entity, str]]:
-    """Standing memories that are stale, and how: the worst first, then the newest."""
-    snapshot, found = reader.snapshot, []
+) -> list[tuple[int, str]]:
+    """The rows of standing memories that are stale, and how: the worst first, then the newest."""
+    snapshot, found, states = reader.snapshot, [], {}
     compares_code = reader.caller.checkout and not reader.historical
     rows = snapshot.labelled(derived.STAMPED if compares_code else derived.DOUBTED)
     rows = graph.newest_first(snapshot, rows[snapshot.row_filter(reader.scope(types)).keep(rows)])
@@ -88,14 +88,15 @@ def needing_review(
 
     described = snapshot.names("project", rows), snapshot.names("type", rows), snapshot.fields(rows)
     rows = rows[np.fromiter(map(is_suspect, *described), bool)]
-    for entity in snapshot.entities(rows):
-        state = code_marks(reader, entity, detail=False).get("staleness")
-        if (
-            state in STALE
-            and _is_under(reader, entity, paths)
-            and not graph.successors(snapshot, entity)
-        ):
-            found.append((entity, state))
+    is_run = snapshot.catalog.versions["type"][rows] == snapshot.catalog.codes.of("tool-run")
+    rows = rows[is_run | ~graph.having(snapshot, rows, graph.SUPERSEDES, incoming=True)]
+    for entity in map(snapshot.catalog.entity, rows.tolist()):
+        scope, doubt = branches.standing(reader, entity)[0], bool(entity.fields.get(FLAGGED))
+        if (alike := (entity.project, scope, doubt, *stamps_in(entity.fields))) not in states:
+            state = code_marks(reader, entity, detail=False).get("staleness")
+            states[alike] = state if state in STALE and _is_under(reader, entity, paths) else None
+        if state := states[alike]:
+            found.append((entity.row, state))
     return sorted(found, key=lambda pair: STALE.index(pair[1]))
 
 

@@ -52,7 +52,7 @@ def stale(args: Stale, reader: Reader) -> StaleMemories:
         why = "with as_of" if reader.historical else "outside the project's checkout"
         reader.warnings.append(f"Code is not compared {why}, so only flagged memories are listed.")
     found = needing_review(reader, [reader.path(path) for path in args.about], args.types)
-    page = [entity for entity, _ in found[args.offset : args.offset + args.limit]]
+    page = reader.snapshot.entities(row for row, _ in found[args.offset : args.offset + args.limit])
     reader.shown += page
     memories = [
         StaleMemory(
