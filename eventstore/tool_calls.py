@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from eventstore.activity import Edited
+from eventstore.loose import first_text, text
 
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
 # Claude Code's first line, and the few that Codex puts before the output.
@@ -56,11 +57,3 @@ def shell_patch(command: Any) -> tuple[str, str] | None:
     if moved := re.match(r"\s*(?:cd (\S+) && )?apply_?patch\s", whole := script(command)):
         return text(command[-1]) if isinstance(command, list) else whole, moved[1] or ""
     return None
-
-
-def text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def first_text(values: Mapping[str, Any], *names: str) -> str:
-    return next(filter(None, (text(values.get(name)) for name in names)), "")

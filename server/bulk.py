@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from eventstore.errors import HindlogError, invalid
 from projections.commit import Decide, commit_many
+from replay import json_lines
 from server import arguments
 from server.registry import Effect
 from server.service import Service
@@ -39,21 +40,19 @@ def apply(service: Service, file: BinaryIO, progress: Callable[[int], object]) -
             result.errors.append(Refusal(number, str(error)))
 
     def decisions() -> Iterator[Decide[Any]]:
-        for number, line in enumerate(iter(lambda: file.readline(_LINE_BYTES), b""), 1):
-            progress(len(line))
-            if len(line) == _LINE_BYTES:
-                refuse(
-                    number,
-                    invalid(f"It is over the limit of {_LINE_BYTES >> 20} MiB; reading stopped."),
-                )
+        for number, line in json_lines.numbered(file, _LINE_BYTES):
+            if line is None:
+                problem = f"It is over the limit of {_LINE_BYTES >> 20} MiB; reading stopped."
+                refuse(number, invalid(problem))
                 return
+            progress(len(line))
             try:
-                if line.removeprefix(b"\xef\xbb\xbf").strip():
-                    decision = _decision(service, line)
-                    numbers.append(number)
-                    yield decision
+                decision = _decision(service, line)
             except HindlogError as error:
                 refuse(number, error)
+            else:
+                numbers.append(number)
+                yield decision
 
     for outcome in commit_many(service.store, decisions()):
         number = numbers.popleft()

@@ -10,15 +10,7 @@ from agent import Agent, entities, pytest_output
 from harness import HINDLOG, Server, every_byte, hindlog
 
 from eventstore import times
-from projections.store import Store
 from server.cli.main import run
-from server.hooks import place
-
-
-@pytest.fixture
-def agent(store, repo):
-    place.enrol(Store(store), repo)
-    return Agent(repo)
 
 
 def test_the_second_session_is_told_the_fix_after_one_install(repo, monkeypatch, scratch_home):

@@ -156,6 +156,7 @@ SAVED = {
     "half-written last line": lambda data: data + data[:60],
     "bad line": lambda data: data.replace(b"\n", b'\n{"type": "us\0\xff\n', 1),
     "cut first line": lambda data: data[30:50] + b"\n" + data,
+    "zeros for a first line": lambda data: bytes(99) + b"\n" + data,
     "zstd": lambda data: zstandard.compress(data[:99]) + zstandard.compress(data[99:]),
 }
 
@@ -169,7 +170,7 @@ def test_however_it_was_saved_it_gives_the_same_memories(repo, tmp_path, told):
         path.write_bytes(saved(data))
         imported = take(other := Memory(tmp_path / name), path)
         assert memories(other) == memories(clean), name
-        reason = name.replace("cut first", "bad")
+        reason = "bad line" if "first" in name else name
         assert imported.skipped == skipped | ({reason: 1} if reason.endswith(" line") else {})
 
 

@@ -100,3 +100,12 @@ def test_forks_and_subagents_add_only_their_own(project, repo, tmp_path):
         *((text, fork.session) for text in ("right", "yes")),
     }
     assert len(runs(project)) == 1
+
+
+def test_a_folder_given_as_a_url_is_the_same_folder(project, repo, tmp_path):
+    folder = repo / "a b" / "é"
+    session = Codex(repo).tool(
+        "shell", wrapped(0), command=["apply_patch", PATCH], workdir=folder.as_uri()
+    )
+    take(project, session.save(tmp_path / "r.jsonl"))
+    assert edits(project) == ["a b/é/a.py, a b/é/b.py"]

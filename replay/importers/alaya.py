@@ -7,11 +7,12 @@ from pathlib import Path
 
 from eventstore import builders
 from eventstore.caller import Caller
+from eventstore.loose import strings
 from projections.graph import SUPERSEDES
 from projections.lifecycle.nodes import FIRST_CONFIDENCE, NODE_TYPE
 from projections.lifecycle.relations import DERIVED_FROM, MAY_CONTRADICT, MEMBER_OF, SUPPORTS
 from replay.importers import Importer
-from replay.importers.database import Database, Row, has_tables, reading, strings
+from replay.importers.database import Database, Row, has_tables, reading
 from replay.importers.job import Job
 from replay.importers.mirror import Edge, Record, Ref, home_of, mirror, ref
 

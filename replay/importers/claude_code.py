@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
-from eventstore import tool_calls
+from eventstore import loose, tool_calls
 from eventstore.activity import Activity, Ran, Said
 from eventstore.caller import Caller
 from replay.importers import Importer
 from replay.importers.job import Job
-from replay.importers.transcripts.lines import Clock, decoded, opening, records, text_of
+from replay.importers.transcripts.lines import Clock, opening, records
 from replay.importers.transcripts.recording import Happening, Setting, Titled, record
 
 _SHELLS = ("bash", "powershell")
@@ -115,7 +115,7 @@ class _Transcript:
             last_uuid = line.uuid or last_uuid
             if self._summaries and last_uuid and last_uuid in self._summaries:
                 self._titles["summary"] = self._summaries.pop(last_uuid)
-        title = tool_calls.first_text(self._titles, "custom-title", "ai-title", "summary")
+        title = loose.first_text(self._titles, "custom-title", "ai-title", "summary")
         if title.strip() and self._setting != Setting():
             yield self._setting, Titled(self._clock.at(None), title)
         for _ in self._calls:
@@ -161,10 +161,10 @@ class _Transcript:
 
     def _queued(self, line: Record, queued: Attachment) -> Iterator[Happening]:
         self._follow(line)
-        line.uuid = tool_calls.text(queued.source_uuid) or line.uuid
+        line.uuid = loose.text(queued.source_uuid) or line.uuid
         line.origin = queued.origin or {"kind": queued.commandMode}
         line.is_meta = line.is_meta or bool(queued.isMeta)
-        return self._prompt(line, text_of(queued.prompt))
+        return self._prompt(line, loose.text_of(queued.prompt))
 
     def _prompt(self, line: Record, text: str) -> Iterator[Happening]:
         speaker = line.origin.get("kind") if isinstance(line.origin, dict) else None
@@ -195,18 +195,18 @@ class _Transcript:
             call.setting.folder,
         )
         is_run = call.tool in _SHELLS
-        output = text_of(decoded(result.content)) if is_run or result.is_error else ""
+        output = loose.text_of(loose.decoded(result.content)) if is_run or result.is_error else ""
         if result.is_error and (line.tool_denial_kind or _REFUSAL.match(output)):
             return "refused call"
         if result.is_error and not is_run:
             return "failed edit"
-        given = _mapping(call.input)
+        given = loose.mapping(call.input)
         if not is_run:
             edited = tool_calls.edit(at, call_id, given, folder)
             return edited if edited.paths[0].strip() else "record of an unknown shape"
         if not (command := tool_calls.script(given.get("command"))).strip():
             return "record of an unknown shape"
-        details = _mapping(line.tool_use_result)
+        details = loose.mapping(line.tool_use_result)
         code, output = tool_calls.exit_code(output) if result.is_error else (0, output)
         if output.startswith("<persisted-output>"):
             output = self._spilled(output, call.setting.session)
@@ -238,10 +238,6 @@ def _typed(text: str) -> str:
             lead = "!" if typed[1] == "bash-input" else f"/{name[1]} " if name else ""
             text = typed[2].strip() and lead + typed[2].strip()
     return (text.partition("]")[2] if text.startswith(_INTERRUPTED) else text).strip()
-
-
-def _mapping(raw: Raw) -> dict[str, Any]:
-    return value if isinstance(value := decoded(raw), dict) else {}
 
 
 def _ending(path: Path) -> bytes:

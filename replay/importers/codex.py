@@ -1,23 +1,22 @@
 """Codex's rollouts: what was said, run and edited."""
 
 import os
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
-from eventstore import tool_calls
-from eventstore.activity import Edited, Ran, Said
+from eventstore.activity import Said
 from eventstore.caller import Caller
 from eventstore.events import derived_id
-from eventstore.tool_calls import first_text, text
+from eventstore.loose import first_text, mapping, text, text_of
 from replay.importers import Importer
 from replay.importers.job import Job
-from replay.importers.transcripts.lines import Clock, decoded, opening, records, text_of
+from replay.importers.transcripts.codex_calls import Calls, Item
+from replay.importers.transcripts.lines import Clock, opening, records
 from replay.importers.transcripts.recording import (
     UNKNOWN_SESSION,
     Happening,
@@ -27,21 +26,10 @@ from replay.importers.transcripts.recording import (
 )
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
-_KEPT_CHARACTERS = 40_000  # Of the output of a process that is still running.
 
 _INJECTED = re.compile(r"\s*(?:</?[a-z]+[_ ][\w =\"#\[\]-]*>|</?(?:skill|image)\b|# AGENTS\.md)")
-_REFUSAL = re.compile(
-    r"(?:exec command|patch) rejected|aborted|failed to parse function arguments|unsupported call"
-    r"|approval policy is|[^\n]{0,200}(?:Rejected\(|rejected by user)"
-)
-_STILL_RUNNING = re.compile(
-    r"(?:.*\n){0,3}?Process running with session ID (\d+)\n?(?:Original token.*\n)?(?:Output:\n?)?"
-)
-
-Item = dict[str, Any]
 
 
 class Line(Struct, gc=False):
@@ -62,15 +50,6 @@ class Line(Struct, gc=False):
     output: Any = None
 
 
-class _Call(NamedTuple):
-    id: str
-    folder: str
-    command: str = ""
-    patch: str = ""
-    process: str = ""  # That it reads more output from.
-    output: str = ""  # So far.
-
-
 class _Rollout:
     def __init__(self, path: Path, job: Job) -> None:
         self._path, self._job, self._clock = path, job, Clock(path)
@@ -82,8 +61,7 @@ class _Rollout:
         self._heard = Counter[tuple[str, str]]()  # Since the last prompt, by channel and text.
         self._last_prompt: tuple[str, str] | None = None  # While nothing has followed it.
         self._unconfirmed: list[tuple[int, str]] = []
-        self._calls: dict[str, _Call] = {}
-        self._running: dict[str, _Call] = {}  # By process.
+        self._calls = Calls(job, lambda: self._setting, self._now)
         self._title = ""
 
     def happenings(self) -> Iterator[Happening]:
@@ -101,9 +79,7 @@ class _Rollout:
         yield from self._confirmed()
         if self._title and not self._is_subagent:
             yield self._setting, Titled(self._now(), self._title)
-        for call in (*self._calls.values(), *self._running.values()):
-            if not call.process:
-                self._job.skip("call with no result")
+        self._calls.skip_unanswered()
 
     def _now(self) -> int:
         return self._clock.at(self._timestamp)
@@ -113,7 +89,7 @@ class _Rollout:
         self._now()
         name, parent = text(meta.get("id")), text(meta.get("forked_from_id"))
         if name not in self._ancestors:
-            source, git = meta.get("source"), _mapping(meta.get("git"))
+            source, git = meta.get("source"), mapping(meta.get("git"))
             if not self._name:
                 self._is_subagent = isinstance(source, dict) and "subagent" in source
             above = first_text(meta, "session_id", "parent_thread_id") if self._is_subagent else ""
@@ -137,7 +113,7 @@ class _Rollout:
     def _event(self, event: Item) -> Iterator[Happening]:
         kind = event.get("type")
         if kind == "item_completed":
-            event = _mapping(event.get("item"))
+            event = mapping(event.get("item"))
             kind = event.get("type")
         if kind in ("user_message", "UserMessage"):
             at = self._unconfirmed[-1][0] if self._unconfirmed else self._now()
@@ -152,16 +128,16 @@ class _Rollout:
                 kind, text(event.get("message")) or text_of(event.get("content"))
             )
         elif kind in ("exec_command_end", "CommandExecution"):
-            yield from self._command_ended(event)
+            yield from self._calls.command_ended(event)
         elif kind in ("patch_apply_end", "FileChange"):
-            yield from self._patch_ended(event)
+            yield from self._calls.patch_ended(event)
         else:
             self._job.skip("bookkeeping record")
             if kind == "thread_name_updated":
                 self._title = text(event.get("thread_name")).strip()
             elif kind in ("task_started", "task_complete", "turn_aborted"):
                 self._last_prompt = None
-                yield from self._left_running()
+                yield from self._calls.left_running()
 
     def _item(self, item: Item) -> Iterator[Happening]:
         kind, role = item.get("type"), item.get("role")
@@ -171,13 +147,11 @@ class _Rollout:
             self._hold(item.get("content"), role == "user")
         elif kind in _CALLS:
             yield from self._confirmed()
-            self._note_call(item)
-        elif kind not in _OUTPUTS:
+            self._calls.note(item)
+        elif kind in _OUTPUTS:
+            yield from self._calls.returned(item)
+        else:
             self._job.skip("bookkeeping record")
-        elif call := self._calls.pop(first_text(item, "call_id", "id"), None):
-            yield from self._returned(call, item.get("output"))
-
-    # Messages
 
     def _hold(self, content: Any, is_user: bool) -> None:
         """Events tell which items were typed. Only a file that has none is judged by its items."""
@@ -199,7 +173,7 @@ class _Rollout:
         self._last_prompt = channel, said
         if last and last[0] != channel and last[1] == said:
             return
-        yield from self._left_running()
+        yield from self._calls.left_running()
         self._thread, self._has_spoken = derived_id(self._thread, said), True
         self._heard.clear()
         if said and not self._is_subagent:
@@ -216,123 +190,6 @@ class _Rollout:
             heard["", said] += 1
             source_id = f"{self._thread} {heard['', said]} {said}"
             yield self._setting, Said(self._now(), "assistant", said, 0, source_id)
-
-    # Tools
-
-    def _note_call(self, item: Item) -> None:
-        name, raw = item.get("name"), first_text(item, "arguments", "input")
-        given = _mapping(
-            item.get("action") or (raw[:1] == "{" and decoded(raw)) or item.get("arguments")
-        )
-        folder = self._folder(first_text(given, "workdir", "working_directory"))
-        call = _Call(first_text(item, "call_id", "id"), folder)
-        if name == "apply_patch":
-            call = call._replace(patch=first_text(given, "input", "patch") or raw)
-        elif name == "write_stdin":
-            call = call._replace(process=str(given.get("session_id")))
-        elif name in _SHELLS or item["type"] == "local_shell_call":
-            words = given.get("command") or given.get("cmd")
-            if patch := tool_calls.shell_patch(words):
-                call = call._replace(patch=patch[0], folder=_under(folder, patch[1]))
-            else:
-                call = call._replace(command=tool_calls.script(words).strip())
-        if call.command or call.patch or call.process:
-            self._calls[call.id] = call
-        else:
-            self._job.skip("call of another tool")
-
-    def _returned(self, call: _Call, result: Any) -> Iterator[Happening]:
-        code, output = _result(result)
-        if call.process:
-            if (started := self._running.pop(call.process, None)) is None:
-                return
-            call = started
-        if code is None and (running := _STILL_RUNNING.match(output)):
-            output = (call.output + output[running.end() :])[-_KEPT_CHARACTERS:]
-            self._running[running[1]] = call._replace(output=output)
-        elif code is None and not call.output and _REFUSAL.match(output):
-            self._job.skip("refused call")
-        elif call.command:
-            yield self._ran(call, code, call.output + output)
-        elif code == 0 or (code is None and output.startswith(("Success", "Done"))):
-            yield from self._edited(tool_calls.patch(self._now(), call.id, call.patch, call.folder))
-        else:
-            self._job.skip("failed edit")
-
-    def _left_running(self) -> Iterator[Happening]:
-        """A process that outlives its turn, such as a server, has no known outcome."""
-        running, self._running = self._running, {}
-        return (self._ran(call, None, call.output) for call in running.values() if call.command)
-
-    def _command_ended(self, event: Item) -> Iterator[Happening]:
-        call_id, code = first_text(event, "call_id", "id"), event.get("exit_code")
-        self._running = {key: call for key, call in self._running.items() if call.id != call_id}
-        command = tool_calls.script(event.get("command"))
-        call = self._calls.get(call_id) or _Call(call_id, self._folder(event.get("cwd")), command)
-        if call.patch:
-            return
-        self._calls.pop(call_id, None)
-        output = text(event.get("aggregated_output")) or text_of(
-            [event.get("stdout"), event.get("stderr")]
-        )
-        if event.get("status") == "declined":
-            self._job.skip("refused call")
-        elif call.command.strip():
-            yield self._ran(call, _code(code), output)
-
-    def _patch_ended(self, event: Item) -> Iterator[Happening]:
-        call_id = first_text(event, "call_id", "id")
-        call = self._calls.pop(call_id, None) or _Call(call_id, self._setting.folder)
-        if event.get("success") is False or event.get("status") in ("failed", "declined"):
-            self._job.skip("failed edit")
-            return
-        patch = call.patch or "\n".join(_as_patch(_mapping(event.get("changes"))))
-        yield from self._edited(tool_calls.patch(self._now(), call_id, patch, call.folder))
-
-    def _ran(self, call: _Call, code: int | None, output: str) -> Happening:
-        return self._setting, Ran(self._now(), call.id, call.command, code, output, call.folder)
-
-    def _edited(self, edited: Edited) -> Iterator[Happening]:
-        if edited.paths:
-            yield self._setting, edited
-        else:
-            self._job.skip("record of an unknown shape")
-
-    def _folder(self, given: Any) -> str:
-        return _under(self._setting.folder, text(given).removeprefix("file://"))
-
-
-def _under(folder: str, path: str) -> str:
-    if not path:
-        return folder
-    return path if path[1:2] == ":" else posixpath.normpath(posixpath.join(folder, path))
-
-
-def _result(result: Any) -> tuple[int | None, str]:
-    output = text_of(result.get("content", result) if isinstance(result, dict) else result)
-    wrapped = _mapping(decoded(output) if output.startswith("{") else result)
-    if "exit_code" in (metadata := _mapping(wrapped.get("metadata"))):
-        return _code(metadata["exit_code"]), text(wrapped.get("output"))
-    return tool_calls.exit_code(output)
-
-
-def _code(value: Any) -> int | None:
-    return value if type(value) is int and abs(value) < 2**32 else None
-
-
-def _as_patch(changes: Item) -> Iterator[str]:
-    for path, change in changes.items():
-        change = _mapping(change)
-        yield f"*** Update File: {path}"
-        if moved := text(change.get("move_path")):
-            yield f"*** Move to: {moved}"
-        sign = "-" if change.get("type") == "delete" else "+"
-        yield from (sign + line for line in text(change.get("content")).splitlines())
-        yield text(change.get("unified_diff"))
-
-
-def _mapping(value: Any) -> Item:
-    return value if isinstance(value, dict) else {}
 
 
 def recognises(path: Path) -> bool:

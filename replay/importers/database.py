@@ -11,8 +11,9 @@ from typing import Any
 from eventstore import times
 from eventstore.checkout import Checkout
 from eventstore.errors import HindlogError, invalid
+from eventstore.loose import strings
 from replay.importers.job import Job
-from replay.importers.mirror import clean, home_of
+from replay.importers.mirror import home_of
 
 _MAGIC = b"SQLite format 3\0"
 _SCHEMA_BYTES = 1 << 16
@@ -59,13 +60,6 @@ class Row(dict[str, Any]):
                 if isinstance(value, int | float) and value > 0:
                     return times.from_datetime(times.to_datetime(int(value * unit)))
         return None
-
-
-def strings(value: Any) -> list[str]:
-    """Of a list, or of one bare value."""
-    items = value if isinstance(value, list) else [value]
-    texts = (clean(str(item)).strip() for item in items if isinstance(item, str | int | float))
-    return list(dict.fromkeys(filter(None, texts)))
 
 
 class Database:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from eventstore import limits, times
+from eventstore import times
 from eventstore.errors import HindlogError, invalid
 from eventstore.events import Change, Erased, Event
 from projections.snapshot import Snapshot
+from replay import json_lines
 from replay.importers import Importer
 from replay.importers.job import Job
 from replay.importers.text import open_text
@@ -19,7 +20,7 @@ from replay.sync.logged import events_by_id, purged
 
 FORMAT = "hindlog-export"
 _RECORDS_A_SYNC = 2_000
-_LINE_CHARACTERS = 16 * limits.CALL_CHARACTERS
+_LINE_BYTES = 128 << 20
 _NAME = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 Rank = tuple[int, str]
@@ -32,7 +33,7 @@ def recognises(path: Path) -> bool:
     with open_text(path) as file:
         # The key comes first, unless the file has been through a tool that sorts keys.
         opening = file.read(1 << 16)
-        opening += file.readline(_LINE_CHARACTERS) if "\n" not in opening.strip() else ""
+        opening += file.readline(_LINE_BYTES) if "\n" not in opening.strip() else ""
     return bool(re.search(r'[{,]\s*"hindlog_export"\s*:\s*[^\s{\[]', opening))
 
 
@@ -109,23 +110,19 @@ def _events(path: Path) -> Iterator[tuple[int, int, Event]]:
     """Each with its line number, and the seq that it had."""
     from replay.export.lines import VERSION, Line
 
-    decode, number = msgspec.json.Decoder(Line, strict=False).decode, 0
-    with open_text(path) as file:
-        while text := file.readline(_LINE_CHARACTERS):
-            number += 1
-            if not text.strip():
-                continue
-            try:
-                line = decode(text.removeprefix("\ufeff"))
-            except UnicodeError:
-                raise _refused(path, number, "it is not UTF-8") from None
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise _refused(
-                    path, number, f"it is not one whole exported event ({error})"
-                ) from None
-            if line.hindlog_export != VERSION:
-                raise _refused(path, number, f"format {line.hindlog_export} needs a newer hindlog")
-            yield number, line.seq, line.event()
+    decode = msgspec.json.Decoder(Line, strict=False).decode
+    for number, data in json_lines.numbered(path.open("rb"), _LINE_BYTES):
+        if data is None:
+            raise _refused(path, number, f"it is over the limit of {_LINE_BYTES >> 20} MiB")
+        try:
+            line = decode(data.decode())
+        except UnicodeError:
+            raise _refused(path, number, "it is not UTF-8") from None
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise _refused(path, number, f"it is not one whole exported event ({error})") from None
+        if line.hindlog_export != VERSION:
+            raise _refused(path, number, f"format {line.hindlog_export} needs a newer hindlog")
+        yield number, line.seq, line.event()
 
 
 def _refused(path: Path, number: int, problem: str) -> HindlogError:

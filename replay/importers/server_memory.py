@@ -10,32 +10,28 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from eventstore import limits
 from eventstore.caller import Caller
+from eventstore.loose import clean, strings
 from eventstore.masking import Masker
 from projections.graph import SUPERSEDES
 from projections.lifecycle.nodes import FIRST_CONFIDENCE, NODE_TYPE
 from projections.lifecycle.relations import DERIVED_FROM
 from projections.vocabularies.concepts import CONCEPT, slug
+from replay import json_lines
 from replay.importers import Importer
-from replay.importers.database import strings
 from replay.importers.job import Job
-from replay.importers.mirror import Edge, Record, Ref, clean, home_of, mirror, ref
-from replay.importers.text import open_text
+from replay.importers.mirror import Edge, Record, Ref, home_of, mirror, ref
 
 _NEEDED = {"entity": ("name", "entityType"), "relation": ("from", "to", "relationType")}
 # Free text must not hide a memory, move it in the tree or widen a purge by chance.
 _RESERVED = (SUPERSEDES, DERIVED_FROM, "parent")
 _LINES_TRIED = 5
+_LINE_BYTES = 64 << 20
 _RELATION_CHARACTERS = 100
 
 
 def recognises(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with open_text(path) as file:
-        lines = iter(lambda: file.readline(limits.CALL_CHARACTERS), "")
-        return any(map(_parsed, islice(filter(str.strip, lines), _LINES_TRIED)))
+    return path.is_file() and any(item for _, item, _ in islice(_items(path), _LINES_TRIED))
 
 
 def usual(_: Caller) -> Iterator[Path]:
@@ -50,19 +46,18 @@ def run(path: Path, job: Job) -> None:
     mirror(job, _records(path, job))
 
 
-def _parsed(line: str) -> dict[str, Any] | None:
+def _items(path: Path) -> Iterator[tuple[int, dict[str, Any] | None, int]]:
+    """Each with its line's number and size."""
+    for number, line in json_lines.numbered(path.open("rb"), _LINE_BYTES):
+        yield number, _parsed(line or b""), len(line or b"")
+
+
+def _parsed(line: bytes) -> dict[str, Any] | None:
     with suppress(ValueError, RecursionError, LookupError, TypeError):
-        item: dict[str, Any] = json.loads(line.encode())
+        item: dict[str, Any] = json.loads(line.decode())
         if all(isinstance(item[key], str) for key in _NEEDED[item["type"]]):
             return item | {key: clean(item[key]) for key in _NEEDED[item["type"]]}
     return None
-
-
-def _items(path: Path) -> Iterator[tuple[int, dict[str, Any] | None, int]]:
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                yield number, _parsed(line), len(line)
 
 
 def _records(path: Path, job: Job) -> Iterator[Record]:
