@@ -48,6 +48,7 @@ def test_errors_go_to_standard_error(store):
         (["recal", "x"], "Did you mean recall?"),
         (["recall"], "needs query"),
         (["recall", "two", "words"], "one value too many"),
+        (["purge", "note:a", "--id", "note:b"], "one value too many"),
         (["recall", "x", "--max-results", "many"], "max_results is wrong"),
         (["status", "--json", "[]"], "JSON object"),
         (["status", "--wat"], "unrecognized"),

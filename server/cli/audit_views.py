@@ -1,37 +1,19 @@
-"""Audit tools as commands: optional values without their flags, and events as `git log` has them."""
+"""Events as `git log` would show them."""
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from eventstore import excerpts
-from server.cli.render import visible
-from server.cli.shell import Shell, as_text
-from server.cli.tool_command import ToolCommand
+from server.cli.shell import Shell
+from server.cli.terminal import visible
 
 _VALUE_CHARACTERS = 300
 
 
-def configure_tool(tool: str, parser: ArgumentParser) -> None:
-    ToolCommand(tool).configure(parser)
-
-
-def arguments(tool: str, options: Namespace, optional: str | None = None) -> dict[str, Any]:
-    """A word past the required ones fills the `optional` argument."""
-    command = ToolCommand(tool)
-    required = command.tool.schema["required"]
-    unfilled = [name for name in required if not getattr(options, f"argument:{name}")]
-    words = [word for word in options.words if word != "-"]
-    if optional and len(words) == len(unfilled) + 1:
-        options.words = [*words[:-1], *(["-"] if "-" in options.words else [])]
-        return {optional: as_text(words[-1])} | command.arguments(options)
-    return command.arguments(options)
-
-
 def show(shell: Shell, reply: dict[str, Any], lines: Iterator[str]) -> int:
-    if shell.options.format in ("json", "edn"):
+    if shell.prints_data:
         shell.print(reply)
         return 0
     for line in lines:

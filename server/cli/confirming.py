@@ -6,18 +6,17 @@ from typing import Any
 
 from projections.audit.tokens import SEND_IT, UNSEEN
 from server.cli.shell import Shell
+from server.cli.terminal import ask, tell
 
 
 def agreed(shell: Shell, question: str) -> bool:
     """False, with a note, where nobody is there to ask."""
     if shell.options.yes:
         return True
-    sys.stdout.flush()
     if not sys.stdin.isatty():
-        print("hindlog: nothing was changed. Add --yes to go ahead.", file=sys.stderr)
+        tell("hindlog: nothing was changed. Add --yes to go ahead.")
         return False
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return ask(f"{question} [y/N]").lower() in ("y", "yes")
 
 
 def preview_then_apply(

@@ -1,14 +1,13 @@
 """What `install` and `uninstall` share: their options, and carrying plans out."""
 
-import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eventstore.errors import HindlogError, invalid
-from server.cli.render import visible
 from server.cli.shell import Shell
+from server.cli.terminal import tell, visible
 
 if TYPE_CHECKING:
     from server.install.clients import Client
@@ -78,7 +77,7 @@ def carry_out(
         changes += rows
         for path in plan.kept:
             tell(f"{path} is not hindlog's, so it was kept. The server has a prompt of that name.")
-    if shell.options.format in ("json", "edn"):
+    if shell.prints_data:
         shell.print({"changes": changes, "errors": errors, "dry_run": shell.options.dry_run})
         return done
     for row in changes:
@@ -86,8 +85,3 @@ def carry_out(
     if done and not changes:
         print("Nothing to change.")
     return done
-
-
-def tell(message: str) -> None:
-    sys.stdout.flush()
-    print(visible(message), file=sys.stderr)

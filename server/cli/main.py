@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from eventstore.errors import HindlogError, invalid
 from replay import plug_ins
 from server.cli.shell import Shell
+from server.cli.terminal import tell
 
 FORMATS = ("table", "json", "edn")
 
@@ -78,10 +79,8 @@ def main() -> int:
     try:
         return run(sys.argv[1:])
     except HindlogError as error:
-        from server.cli.render import visible
-
         message = " ".join(filter(None, (str(error), error.data.get("hint"))))
-        print(f"hindlog: {visible(message)}", file=sys.stderr)
+        tell(f"hindlog: {message}")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
@@ -89,8 +88,5 @@ def main() -> int:
     except Exception as error:
         if os.environ.get("HINDLOG_DEBUG"):
             raise
-        print(
-            f"hindlog: {type(error).__name__}: {error} (HINDLOG_DEBUG=1 shows where)",
-            file=sys.stderr,
-        )
+        tell(f"hindlog: {type(error).__name__}: {error} (HINDLOG_DEBUG=1 shows where)")
     return 1

@@ -1,6 +1,5 @@
 """A result as a person reads it, or as JSON or EDN."""
 
-import re
 import shutil
 import sys
 import textwrap
@@ -9,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-# Stored text must not be able to drive the terminal, or to reorder what is shown.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+from server.cli.terminal import visible
+
 _NARROWEST_COLUMN = 24
 _NOT_TABULATED = ("node_id", "db/id")
 
@@ -24,10 +23,6 @@ def render(result: Any, style: str | None) -> str:
 
         return edn.render(data)
     return "\n".join(_lines(data))
-
-
-def visible(text: str) -> str:
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def _lines(data: dict[str, Any]) -> Iterator[str]:

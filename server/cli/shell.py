@@ -1,6 +1,7 @@
 """What a command works with. Each part is imported when first used, to keep start-up short."""
 
 import os
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from eventstore.errors import storage_errors
 from eventstore.location import store_path
+from server.cli.terminal import tell
 
 if TYPE_CHECKING:
     from eventstore.caller import Caller
@@ -29,7 +31,7 @@ class Shell:
         if "store" in self.__dict__:
             self.store.close(tidy=kind is None)
             for notice in self.store.writer.notices:  # Those that no tool's reply has carried.
-                print(f"hindlog: {notice}", file=sys.stderr)
+                tell(f"hindlog: {notice}")
 
     @cached_property
     def store_path(self) -> Path:
@@ -52,6 +54,11 @@ class Shell:
         from server.service import Service
 
         return Service(self.store, self.caller)
+
+    @property
+    def prints_data(self) -> bool:
+        """Whether a program reads the result, so that no command may lay it out for people."""
+        return self.options.format in ("json", "edn")
 
     def start_batch(self, kind: str) -> None:
         """Mark the writes from here on as one run, by which they can be found again."""
@@ -95,3 +102,8 @@ def as_text(word: str) -> str:
         return os.fsencode(word).decode()
     except UnicodeError:
         return word
+
+
+def exit_on_terminate() -> None:
+    """So that children are ended, and a throwaway store is removed."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -56,8 +56,11 @@ class ToolCommand:
                 )
         parser.add_argument("--json", metavar="OBJECT", help="arguments as JSON; flags win over it")
 
-    def arguments(self, options: Namespace) -> dict[str, Any]:
-        """Flags beat `--json`, which beats standard input. The schema types every value."""
+    def arguments(self, options: Namespace, optional: str | None = None) -> dict[str, Any]:
+        """Flags beat `--json`, which beats standard input. The schema types every value.
+
+        A word past the required ones fills the `optional` argument.
+        """
         sent: dict[str, Any] = {}
         if "-" in options.words:
             if len(piped := open_input("-").read(_INPUT_BYTES + 1)) > _INPUT_BYTES:
@@ -72,6 +75,7 @@ class ToolCommand:
                 sent[name] = values if len(values) > 1 else values[0]
         words = [as_text(word) for word in options.words if word != "-"]
         unfilled = [name for name in self.tool.schema["required"] if name not in sent]
+        unfilled += [optional] if optional and optional not in sent else []
         if len(words) > len(unfilled):
             raise invalid(
                 f"{words[len(unfilled)][:80]!r} is one value too many. Quote text that has spaces."

@@ -1,7 +1,6 @@
 """Listening on loopback, and opening the page."""
 
 import errno
-import signal
 import socket
 import sys
 import threading
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eventstore.errors import invalid, storage_errors
+from server.cli.terminal import tell
 
 if TYPE_CHECKING:
     from eventstore.caller import Caller
@@ -25,11 +25,6 @@ def configure(parser: ArgumentParser) -> None:
         "--port", type=int, default=_PORT, help=f"or the next free one; default: {_PORT}"
     )
     parser.add_argument("--no-open", action="store_true", help="print the address, open no browser")
-
-
-def exit_on_terminate() -> None:
-    """So that children are ended, and a throwaway store is removed."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
 def serve(shell: "Shell", path: Path, caller: "Caller") -> None:
@@ -81,7 +76,7 @@ def _listen(wanted: int) -> socket.socket:
                     continue
                 raise
         if port != wanted:
-            print(f"Port {wanted} is busy, so this is on {port}.", file=sys.stderr)
+            tell(f"Port {wanted} is busy, so this is on {port}.")
         # Else a reply's body waits 40 ms for its headers to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener

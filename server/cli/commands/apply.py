@@ -4,11 +4,10 @@ Each line is a write of its own. A line that is refused is reported by number, a
 """
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 
-from server.cli.render import visible
 from server.cli.shell import Shell, open_input, progress_bar
+from server.cli.terminal import tell
 
 _ERRORS_PRINTED = 20
 
@@ -27,6 +26,6 @@ def run(options: Namespace, shell: Shell) -> int:
     ):
         applied = apply(shell.service, file, advance)
     for refusal in applied.errors[:_ERRORS_PRINTED]:
-        print(f"hindlog: line {refusal.line}: {visible(refusal.error)}", file=sys.stderr)
+        tell(f"hindlog: line {refusal.line}: {refusal.error}")
     shell.print(applied)
     return 1 if applied.refused else 0

@@ -8,14 +8,15 @@ from typing import Any
 from server.cli import audit_views
 from server.cli.audit_views import heading, value
 from server.cli.shell import Shell
+from server.cli.tool_command import ToolCommand
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("blame", parser)
+    ToolCommand("blame").configure(parser)
 
 
 def run(options: Namespace, shell: Shell) -> int:
-    reply = shell.service.call("blame", audit_views.arguments("blame", options))
+    reply = shell.service.call("blame", ToolCommand("blame").arguments(options))
     return audit_views.show(shell, reply, _lines(reply))
 
 

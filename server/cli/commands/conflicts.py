@@ -26,7 +26,7 @@ def run(options: Namespace, shell: Shell) -> int:
 
     found, seq = shell.store.read(every_one, options.as_of)
     options.format = "json" if options.json else options.format
-    if options.format in ("json", "edn"):
+    if shell.prints_data:
         shell.print({"conflicts": found, "seq": seq})
     elif found:
         shell.print({"conflicts": [row for conflict in found for row in _rows(conflict)]})

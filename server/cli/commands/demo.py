@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from server.cli.shell import Shell
+from server.cli.shell import Shell, exit_on_terminate
 from server.explorer import launch
 
 
@@ -15,7 +15,7 @@ def run(options: Namespace, shell: Shell) -> int:
     if options.ui:
         from server.explorer import tour
 
-        launch.exit_on_terminate()
+        exit_on_terminate()
         with tour.throwaway() as (store, caller):
             launch.serve(shell, store, caller)
         return 0

@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from server.cli import audit_views
 from server.cli.shell import Shell
+from server.cli.tool_command import ToolCommand
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("diff", parser)
+    ToolCommand("diff").configure(parser)
 
 
 def run(options: Namespace, shell: Shell) -> int:
-    shell.print(shell.service.call("diff", audit_views.arguments("diff", options, "to")))
+    shell.print(shell.service.call("diff", ToolCommand("diff").arguments(options, "to")))
     return 0

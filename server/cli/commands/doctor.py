@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from server.cli.installing import add_target
-from server.cli.render import visible
 from server.cli.shell import Shell
+from server.cli.terminal import visible
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(options: Namespace, shell: Shell) -> int:
     checkout = shell.caller.checkout
     findings, stores = examine(shell.store_path, Path(checkout.root) if checkout else None, only)
     healthy = all(finding.status != "problem" for finding in findings)
-    if options.format in ("json", "edn"):
+    if shell.prints_data:
         shell.print({"healthy": healthy, "findings": findings})
     else:
         for found in findings:

@@ -7,14 +7,15 @@ from typing import Any
 from server.cli import audit_views
 from server.cli.audit_views import heading, value
 from server.cli.shell import Shell
+from server.cli.tool_command import ToolCommand
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("history", parser)
+    ToolCommand("history").configure(parser)
 
 
 def run(options: Namespace, shell: Shell) -> int:
-    reply = shell.service.call("history", audit_views.arguments("history", options))
+    reply = shell.service.call("history", ToolCommand("history").arguments(options))
     return audit_views.show(shell, reply, _lines(reply))
 
 

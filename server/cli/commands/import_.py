@@ -8,8 +8,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from server.cli.render import visible
 from server.cli.shell import Shell
+from server.cli.terminal import tell
 from server.hooks import settings
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def run(options: Namespace, shell: Shell) -> int:
         for source in named or _offered(shell)
     ]
     seq = shell.store.read(lambda snapshot: snapshot.seq)
-    if options.format in ("json", "edn"):
+    if shell.prints_data:
         shell.print({"imports": imports, "seq": seq})
     else:
         for imported in imports:
@@ -54,13 +54,11 @@ def _offered(shell: Shell) -> list["Source"]:
     from server.cli.confirming import agreed
 
     found = usual_sources(shell.caller)
-    print("Found:" if found else "Found nothing to import. Name a file or folder.", file=sys.stderr)
+    tell("Found:" if found else "Found nothing to import. Name a file or folder.")
     for source in found:
         files = f"{len(source.files):,} files, " if source.files[1:] else ""
         size = f" ({files}{tqdm.format_sizeof(source.size, 'B')})" if source.size else ""
-        print(visible(f"  {source.importer.format}: {source.path}{size}"), file=sys.stderr)
+        tell(f"  {source.importer.format}: {source.path}{size}")
     if not sys.stdin.isatty():
         return found if found and agreed(shell, "") else []
-    return [
-        s for s in found if agreed(shell, visible(f"Import {s.importer.format} from {s.path}?"))
-    ]
+    return [s for s in found if agreed(shell, f"Import {s.importer.format} from {s.path}?")]

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from eventstore.errors import HindlogError, invalid
 from server.cli.commands import import_
 from server.cli.confirming import agreed
-from server.cli.installing import add_options, carry_out, installer_for, tell
+from server.cli.installing import add_options, carry_out, installer_for
 from server.cli.shell import Shell
+from server.cli.terminal import ask, tell
 from server.hooks import settings
 from server.registry import parse_sets
 
@@ -107,14 +108,9 @@ def _to_capture(shell: Shell, capture: settings.Capture, project: Path | None) -
     while sys.stdin.isatty():
         tell("Hooks record prompts, commands and edits on this machine, with secrets masked.")
         default = here[0] if here else "none"
-        print(
-            f"Where? all, none, or folders with {os.pathsep} between [{default}] ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        answer = ask(f"Where? all, none, or folders with {os.pathsep} between [{default}]")
         try:
-            return _folders((sys.stdin.readline().strip() or default).split(os.pathsep))
+            return _folders((answer or default).split(os.pathsep))
         except HindlogError as error:
             tell(str(error))
     return here
@@ -138,6 +134,6 @@ def _offer_import(shell: Shell, captures_all: bool) -> None:
         return
     try:
         with redirect_stdout(sys.stderr):
-            import_.run(Namespace(paths=[], format=None), shell)
+            import_.run(Namespace(paths=[]), shell)
     except HindlogError as error:
         tell(f"hindlog is installed, but the import stopped: {error}")

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from server.cli import audit_views
-from server.cli.render import visible
 from server.cli.shell import Shell
+from server.cli.terminal import visible
+from server.cli.tool_command import ToolCommand
 
 if TYPE_CHECKING:
     from projections.snapshot import Snapshot
@@ -20,14 +21,14 @@ _POLL_SECONDS = 0.2
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("log", parser)
+    ToolCommand("log").configure(parser)
     parser.add_argument(
         "--follow", action="store_true", help="keep printing; with -f json, one event a line"
     )
 
 
 def run(options: Namespace, shell: Shell) -> int:
-    sent = audit_views.arguments("log", options)
+    sent = ToolCommand("log").arguments(options)
     if not options.follow:
         reply = shell.service.call("log", sent)
         return audit_views.show(shell, reply, _lines(reply["events"]))

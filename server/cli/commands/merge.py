@@ -1,11 +1,11 @@
 """Merge two stores into a new one. The two are only read; conflicts are kept, not errors."""
 
 import shlex
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from server.cli.shell import Shell, as_text, progress_bar
+from server.cli.terminal import tell
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +24,5 @@ def run(options: Namespace, shell: Shell) -> int:
     merged = merge(left, right, into, shell.caller.provenance("merge"), labels, progress_bar)
     shell.print(merged)
     if merged.conflicts or merged.conflicts_carried_over:
-        print(
-            f"See them with: hindlog conflicts --store {shlex.quote(merged.into)}", file=sys.stderr
-        )
+        tell(f"See them with: hindlog conflicts --store {shlex.quote(merged.into)}")
     return 0

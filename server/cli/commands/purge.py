@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from typing import get_args
 
 from eventstore.errors import invalid
-from server.cli import audit_views
 from server.cli.shell import Shell
+from server.cli.tool_command import ToolCommand
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("purge", parser)
+    ToolCommand("purge").configure(parser)
     parser.add_argument("--older-than", metavar="AGE", help="such as 30d; like --before '30d ago'")
     parser.add_argument(
         "--secret",
@@ -26,14 +26,14 @@ def run(options: Namespace, shell: Shell) -> int:
 
     if not options.secret:
         word = "scope" if set(options.words) & set(get_args(Scope)) else "id"
-        sent = audit_views.arguments("purge", options, word)
+        sent = ToolCommand("purge").arguments(options, word)
         if age := options.older_than:
             if "before" in sent:
                 raise invalid("Give --older-than or --before, not both.")
             is_time = age.endswith("ago") or age[4:5] == "-"
             sent["before"] = age if is_time else f"{age} ago"
         return preview_then_apply(options, shell, "purge", sent, "Erase this for good?")
-    if options.words or options.older_than or audit_views.arguments("purge", options):
+    if options.words or options.older_than or ToolCommand("purge").arguments(options):
         raise invalid("--secret takes the secret on standard input, and no other argument.")
     return _purge_secret(shell)
 

@@ -2,16 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
-from server.cli import audit_views
 from server.cli.shell import Shell
+from server.cli.tool_command import ToolCommand
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("revert", parser)
+    ToolCommand("revert").configure(parser)
 
 
 def run(options: Namespace, shell: Shell) -> int:
     from server.cli.confirming import preview_then_apply
 
-    sent = audit_views.arguments("revert", options, "seq")
+    sent = ToolCommand("revert").arguments(options, "seq")
     return preview_then_apply(options, shell, "revert", sent, "Revert this?")

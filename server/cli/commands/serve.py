@@ -1,11 +1,11 @@
 """Serve MCP on standard input and output, or over HTTP."""
 
-import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
 from eventstore.errors import invalid, storage_errors
-from server.cli.shell import Shell
+from server.cli.shell import Shell, exit_on_terminate
+from server.cli.terminal import tell
 from server.registry import SETS, parse_sets
 
 _HOST, _PORT = "127.0.0.1", 8742
@@ -34,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, shell: Shell) -> int:
     sets = parse_sets(options.tools)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    exit_on_terminate()
     if options.http:
         _serve_http(options, shell, sets)
     elif given := [name for name in _HTTP_OPTIONS if getattr(options, name) is not None]:
@@ -97,9 +97,9 @@ def _serve_http(options: Namespace, shell: Shell, sets: list[str]) -> None:
         started = {"mcp": f"{url}/mcp", "openapi": f"{url}/openapi.json"}
         if not (tokens := Tokens(store.path)).all():
             started["token"] = tokens.create("default")
-            print("Keep the token now: it cannot be shown again.", file=sys.stderr)
+            tell("Keep the token now: it cannot be shown again.")
         if not (options.tls_cert or ipaddress.ip_address(address).is_loopback):
-            print("Without --tls-cert, tokens cross the network in the clear.", file=sys.stderr)
+            tell("Without --tls-cert, tokens cross the network in the clear.")
         shell.print(started)
         sys.stdout.flush()
         uvicorn.Server(config).run([listener])

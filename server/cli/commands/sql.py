@@ -10,6 +10,7 @@ import msgspec
 
 from eventstore.errors import invalid
 from server.cli.shell import Shell
+from server.cli.terminal import tell, visible
 from server.csv_cells import FILE_BYTES, FILE_ROWS, FILE_TIMEOUT_MS, cell_text, csv_cells
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def run(options: Namespace, shell: Shell) -> int:
     if reply["truncated"]:
         shown = len(reply["rows"])
         more = "Raise --max-rows" if shown == budget.rows else "It is too large: select less"
-        print(f"hindlog: the result stops at {shown:,} rows. {more}, or export.", file=sys.stderr)
+        tell(f"hindlog: the result stops at {shown:,} rows. {more}, or export.")
     # A CSV file cannot say that it is cut short, so a script learns it from the status.
     return int(reply["truncated"] and options.format == "csv")
 
@@ -89,14 +90,11 @@ def _amount(flag: str, given: Any) -> int:
 def _print_table(columns: list[str], rows: list[dict[str, Any]]) -> None:
     from tabulate import tabulate
 
-    from server.cli.render import visible
-
     cells = [["NULL" if c is None else visible(cell_text(c)) for c in row.values()] for row in rows]
     print(tabulate(cells, list(map(visible, columns)), disable_numparse=True))
 
 
 def _print_csv(columns: list[str], rows: list[dict[str, Any]]) -> None:
-    from server.cli.render import visible
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(newline="")

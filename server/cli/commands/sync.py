@@ -14,8 +14,9 @@ import msgspec
 from eventstore.errors import HindlogError, invalid, storage_errors
 from replay.sync.accepted import Accepted, accepted_remotes, address_of
 from server.cli.confirming import agreed
-from server.cli.render import render, visible
+from server.cli.render import render
 from server.cli.shell import Shell
+from server.cli.terminal import tell
 
 if TYPE_CHECKING:
     from projections.projects import Project
@@ -69,7 +70,7 @@ def run(options: Namespace, shell: Shell) -> int:
             failures.append(error)
     _show(reports, options)
     for failure in failures:
-        print(f"hindlog: {visible(str(failure))}", file=sys.stderr)
+        tell(f"hindlog: {failure}")
     return 1 if failures or any(report.refused for report in reports) else 0
 
 
@@ -110,7 +111,7 @@ def _sync_with(remote: Accepted, options: Namespace, shell: Shell, project: "Pro
             return preview
         # The remote has not been read, so what would come from it is not known.
         table = {k: v for k, v in _as_table(preview).items() if k not in ("to_receive", "dry_run")}
-        print(render(table, None), file=sys.stderr)
+        tell(render(table, None))
         if not _agrees(
             shell, f"Send this to {remote.name}, and take in what it holds, from now on?"
         ):
@@ -162,7 +163,7 @@ def _settle_erasures(remote: Accepted, report: "Report", options: Namespace, she
     if not (waiting := report.waiting):
         return
     if not (options.keep or options.yes) and sys.stdin.isatty():
-        print(render({"erasures": _as_table(report)["erasures"]}, None), file=sys.stderr)
+        tell(render({"erasures": _as_table(report)["erasures"]}, None))
     if options.keep or _agrees(shell, "Destroy the hidden ones here too, for good?"):
         decided = decide_erasures(shell.store, remote, waiting, destroy=not options.keep)
         report.erasures = [e for e in report.erasures if e.outcome != "hidden"] + decided
@@ -191,7 +192,7 @@ def _forget(options: Namespace, shell: Shell, project: "Project") -> int:
 
 def _agrees(shell: Shell, question: str) -> bool:
     """The report says what was left undone where nobody is there to ask."""
-    return (shell.options.yes or sys.stdin.isatty()) and agreed(shell, visible(question))
+    return (shell.options.yes or sys.stdin.isatty()) and agreed(shell, question)
 
 
 def _in_git(remote: Accepted) -> bool:

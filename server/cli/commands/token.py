@@ -1,11 +1,11 @@
 """Create, list or revoke the tokens that open `hindlog serve --http`."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from eventstore.errors import invalid
 from server.cli.shell import Shell, as_text
+from server.cli.terminal import tell
 from server.http.tokens import Token, Tokens
 
 
@@ -36,7 +36,7 @@ def run(options: Namespace, shell: Shell) -> int:
     else:
         keys = tuple(_key(shell, as_text(project)) for project in options.project or ()) or None
         shell.print({"name": name, "token": tokens.create(name, options.read_only, keys)})
-        print("Keep the token now: it cannot be shown again.", file=sys.stderr)
+        tell("Keep the token now: it cannot be shown again.")
     return 0
 
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from server.cli.shell import Shell
+from server.cli.shell import Shell, exit_on_terminate
 from server.explorer import launch
 
 
@@ -11,6 +11,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, shell: Shell) -> int:
-    launch.exit_on_terminate()
+    exit_on_terminate()
     launch.serve(shell, shell.store_path, shell.caller)
     return 0

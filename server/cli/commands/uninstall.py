@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from eventstore.errors import HindlogError
 from server.cli.confirming import agreed
-from server.cli.installing import add_options, carry_out, installer_for, tell
+from server.cli.installing import add_options, carry_out, installer_for
 from server.cli.shell import Shell
+from server.cli.terminal import tell
 
 
 def configure(parser: ArgumentParser) -> None:

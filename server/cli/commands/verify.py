@@ -1,29 +1,28 @@
 """Check the log against its hashes, and the cache against a replay. Exits with 1 on damage."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from eventstore.errors import invalid
-from server.cli import audit_views
 from server.cli.shell import Shell
+from server.cli.terminal import tell
+from server.cli.tool_command import ToolCommand
 
 
 def configure(parser: ArgumentParser) -> None:
-    audit_views.configure_tool("verify", parser)
+    ToolCommand("verify").configure(parser)
 
 
 def run(options: Namespace, shell: Shell) -> int:
     if not shell.store.path.exists():  # A mistyped path must not pass for a sound store.
         raise invalid(f"There is no store at {shell.store.path}.")
-    verdict = shell.service.call("verify", audit_views.arguments("verify", options, "head"))
+    verdict = shell.service.call("verify", ToolCommand("verify").arguments(options, "head"))
     shell.print(verdict)
     if verdict["problems"]:
         first = verdict["problems"][0]
-        print(
+        tell(
             f"hindlog: the log is damaged in {first['segment']} at seq {first['seq']}. "
-            "`hindlog repair --dry-run` shows what can be saved.",
-            file=sys.stderr,
+            "`hindlog repair --dry-run` shows what can be saved."
         )
     elif not verdict["ok"]:
-        print(f"hindlog: the log is sound, but the cache is {verdict['cache']}", file=sys.stderr)
+        tell(f"hindlog: the log is sound, but the cache is {verdict['cache']}")
     return 0 if verdict["ok"] else 1
