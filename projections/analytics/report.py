@@ -1,11 +1,13 @@
 """What a store's history says about how the work is going. docs/analytics.md defines each part."""
 
 from collections.abc import Collection
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from eventstore import showings, times
+from projections import graph
 from projections.columns import Array, integers
 from projections.snapshot import Scope, Snapshot
 
@@ -24,21 +26,26 @@ _NOT_MEMORIES = (
     "category",
 )
 
-_RUNS = """
-runs AS (
-    SELECT project_id, id, node, seq, series, created_at, status, fields ->> 'command' AS command
-    FROM entities WHERE type = 'tool-run' AND status IN ('failed', 'success') AND command IS NOT NULL
-)"""
+# Reading `fields` is most of a section's cost, so what several of them need is read once.
+_SHARED = {
+    "every_run": """SELECT project_id, id, node, seq, created_at, status,
+        fields ->> 'command' AS command FROM entities WHERE type = 'tool-run'""",
+    "every_failure": """SELECT project_id, id, fingerprint, summary, is_open, created_at, resolved_at
+        FROM failures""",
+}
+_RUNS = "runs AS (FROM every_run WHERE status IN ('failed', 'success') AND command IS NOT NULL)"
 _RECURRING = """
 SELECT fingerprint, count(*) AS occurrences, count_if(is_open) AS open,
     arg_max(summary, (created_at, id)) AS summary, arg_max(id, (created_at, id)) AS latest_id,
     min(created_at) AS first_at, max(created_at) AS last_at, project_id
-FROM failures GROUP BY project_id, fingerprint HAVING occurrences > 1
+FROM every_failure GROUP BY project_id, fingerprint HAVING occurrences > 1
 ORDER BY occurrences DESC, last_at DESC, project_id, fingerprint"""
 _FLAKY = f"""
 WITH {_RUNS},
 mixed AS (
-    FROM runs QUALIFY count(DISTINCT status) OVER (PARTITION BY project_id, command) > 1
+    FROM runs SEMI JOIN (
+        SELECT project_id, command FROM runs GROUP BY ALL HAVING min(status) <> max(status)
+    ) USING (project_id, command)
 ),
 edits AS (SELECT project_id, created_at, created_at AS edit_at FROM entities WHERE type = 'patch'),
 -- DuckDB would run an ASOF JOIN as a nested loop, since it takes both sides to be small.
@@ -75,7 +82,8 @@ waits AS (
     SELECT 'commands' AS of, if(spell > 0, epoch(max(created_at) - min(created_at)), NULL) AS seconds
     FROM spells GROUP BY project_id, command, spell HAVING count_if(status = 'failed') > 0
     UNION ALL
-    SELECT 'errors', if(is_open, NULL, greatest(epoch(resolved_at - created_at), 0)) FROM failures
+    SELECT 'errors', if(is_open, NULL, greatest(epoch(resolved_at - created_at), 0))
+    FROM every_failure
 )
 SELECT "of", count(seconds) AS fixed, count(*) - fixed AS unfixed,
     round(median(seconds), 1) AS median_seconds, round(quantile_cont(seconds, 0.9), 1) AS p90_seconds,
@@ -84,11 +92,10 @@ FROM waits GROUP BY "of" ORDER BY "of"
 """
 # Each run points at the first of its chain by doubling its stride, so a long chain takes few rounds.
 _CHAINS = """
-WITH RECURSIVE runs AS (SELECT * FROM entities WHERE type = 'tool-run'),
-retries AS (
+WITH RECURSIVE retries AS (
     SELECT run.node, arg_max(earlier.node, (earlier.created_at, earlier.node)) AS earlier
     FROM (SELECT node, earlier FROM stated_lineage UNION FROM inferred_lineage) step
-    JOIN runs run ON run.node = step.node JOIN runs earlier ON earlier.node = step.earlier
+    JOIN every_run run ON run.node = step.node JOIN every_run earlier ON earlier.node = step.earlier
     WHERE earlier.status IS DISTINCT FROM 'success' AND run.node <> earlier.node GROUP BY run.node
 ),
 roots(node, root, strides) USING KEY (node) AS (
@@ -98,12 +105,12 @@ roots(node, root, strides) USING KEY (node) AS (
     FROM roots one JOIN recurring.roots other ON other.node = one.root WHERE one.strides < 24
 ),
 members AS (SELECT node, root FROM roots UNION SELECT root, root FROM roots)
-SELECT arg_min(fields ->> 'command', (created_at, seq)) AS command, count(*) AS attempts,
+SELECT arg_min(command, (created_at, seq)) AS command, count(*) AS attempts,
     count_if(status = 'failed') AS failures, arg_max(status, (created_at, seq)) AS outcome,
     round(epoch(max(created_at) - min(created_at)), 1) AS seconds,
     arg_min(id, (created_at, seq)) AS first_id, arg_max(id, (created_at, seq)) AS latest_id,
     min(project_id) AS project_id
-FROM members JOIN runs USING (node) GROUP BY root HAVING failures > 0
+FROM members JOIN every_run USING (node) GROUP BY root HAVING failures > 0
 ORDER BY attempts DESC, max(created_at) DESC, project_id, first_id"""
 _HOT_FILES = """
 WITH about AS (
@@ -132,23 +139,32 @@ _QUERIES = {
 
 
 def findings(
-    snapshot: Snapshot, projects: Collection[str] | None, section: str, limit: int
-) -> list[Row]:
+    snapshot: Snapshot, projects: Collection[str] | None, sections: Collection[str], limit: int
+) -> dict[str, list[Row]]:
     """`projects` holds keys, and must be among those that the snapshot covers."""
-    relations = snapshot.projection.relations()
+    relations, found = snapshot.projection.relations(), {}
     relations.move_to(snapshot.seq, snapshot.directory.ids, projects)
-    query = _QUERIES[section]
-    found = relations.fetch(query if query is _FIXES else f"{query} LIMIT {limit:d}")
-    names = [column[0] for column in relations.connection.description]
-    return [dict(zip(names, map(_shown, names, row), strict=True)) for row in found]
+    with ExitStack() as tables:
+        for name, query in _SHARED.items():
+            if any(name in _QUERIES[section] for section in sections):
+                relations.fetch(f"CREATE TEMP TABLE {name} AS {query}")
+                tables.callback(relations.fetch, f"DROP TABLE {name}")
+        for section in sections:
+            query = _QUERIES[section]
+            rows = relations.fetch(query if query is _FIXES else f"{query} LIMIT {limit:d}")
+            names = [column[0] for column in relations.connection.description]
+            found[section] = [dict(zip(names, map(_shown, names, r), strict=True)) for r in rows]
+    return found
 
 
 def _shown(column: str, cell: Any) -> Any:
     return times.iso(times.from_datetime(cell)) if column.endswith("_at") else cell
 
 
-def never_recalled(snapshot: Snapshot, projects: Collection[str] | None) -> tuple[Array, int]:
-    """The rows of the memories that no session was shown, oldest first; and how many there are in all."""
+def never_recalled(
+    snapshot: Snapshot, projects: Collection[str] | None, limit: int
+) -> tuple[Array, int, int]:
+    """The rows of the oldest memories that no session was shown, how many such, and of how many."""
     versions = snapshot.catalog.versions
     rows = snapshot.rows_in(Scope(projects))
     rows = rows[~snapshot.catalog.codes.mask(_NOT_MEMORIES)[versions["type"][rows]]]
@@ -157,5 +173,7 @@ def never_recalled(snapshot: Snapshot, projects: Collection[str] | None) -> tupl
         # Being listed as never recalled is not a recall.
         if showing.seq <= snapshot.seq and showing.tool != "report":
             shown.update(showing.nodes)
-    unseen = rows[~np.isin(versions["node"][rows], integers(list(shown)))]
-    return unseen[np.lexsort((versions["node"][unseen], versions["created"][unseen]))], len(rows)
+    unseen = rows[~graph.among(versions["node"][rows], integers(list(shown)))]
+    created = versions["created"][unseen]
+    oldest = unseen[created <= np.sort(created)[:limit].max(initial=-(2**63))]
+    return graph.newest_first(snapshot, oldest)[::-1][:limit], len(unseen), len(rows)

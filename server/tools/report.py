@@ -31,12 +31,14 @@ class Report(Read, kw_only=True):
 def report(args: Report, reader: Reader) -> dict[str, Any]:
     """Recurring failures, flaky commands, time to fix, retry chains, hot files, and memories that
     were never recalled."""
+    sections = list(dict.fromkeys(args.sections or get_args(Section)))
+    queried = [section for section in sections if section != "never_recalled"]
+    rows = findings(reader.snapshot, reader.scope().projects, queried, args.limit)
     found: dict[str, Any] = {}
-    for section in dict.fromkeys(args.sections or get_args(Section)):
-        if section == "never_recalled":
-            found |= _never_recalled(reader, args.limit)
-        else:
-            found[section] = findings(reader.snapshot, reader.scope().projects, section, args.limit)
+    for section in sections:
+        found |= (
+            {section: rows[section]} if section in rows else _never_recalled(reader, args.limit)
+        )
     recurring = found.get("recurring_failures", ())
     for failure in recurring:
         failure["summary"] = excerpts.line(failure["summary"] or "", _SUMMARY_CHARACTERS)
@@ -45,11 +47,11 @@ def report(args: Report, reader: Reader) -> dict[str, Any]:
 
 
 def _never_recalled(reader: Reader, limit: int) -> dict[str, Any]:
-    rows, memories = never_recalled(reader.snapshot, reader.scope().projects)
-    reader.shown += (oldest := reader.snapshot.entities(rows[:limit]))
+    rows, unseen, memories = never_recalled(reader.snapshot, reader.scope().projects, limit)
+    reader.shown += (oldest := reader.snapshot.entities(rows))
     return {
         "memory_count": memories,
-        "never_recalled_count": len(rows),
+        "never_recalled_count": unseen,
         "never_recalled": [
             {"id": entity.id, "type": entity.type, "content": excerpt(entity)}
             | {"created_at": times.iso(entity.created_at)}
