@@ -51,6 +51,7 @@ class Ran(Struct, gc=False):
     folder: str = ""
     failed: bool = False  # For a source that says so without giving the code.
     reported_as: str = ""  # The key of the run, if the agent has recorded it itself.
+    began: int | None = None
 
 
 class Edited(Struct, gc=False):

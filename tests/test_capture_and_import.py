@@ -1,6 +1,5 @@
 """What arrives by more than one route, or must not arrive at all."""
 
-import os
 import time
 
 import pytest
@@ -89,14 +88,31 @@ def test_the_failure_in_claude_codes_reference(project, repo):
     assert runs(project) == [("npm test", 2, "failed")]
 
 
-def test_a_failure_mended_by_hand_is_not_flaky(project, repo):
-    (file := repo / "cart.py").write_text("wrong")
-    git(repo, "add", "cart.py")
+@pytest.mark.parametrize(
+    ("mend", "took", "end"),
+    [
+        (lambda repo: (repo / "README.md").write_text("right"), None, "Edited README.md"),
+        (lambda repo: (repo / "new/cart.py").write_text("right"), 0, "Edited new/cart.py"),
+        (lambda repo: (repo / "new/cart.py").chmod(0o755), None, "Edited new/cart.py"),
+        (lambda repo: (repo / "new/cart.py").rename(repo / "b.py"), None, "Edited b.py"),
+        (lambda repo: (repo / "new/cart.py").unlink(), None, None),
+        (lambda repo: (repo / ".env").write_text("A=right"), None, None),
+        (lambda repo: (repo / "junit.xml").write_text("by the run"), 60_000, "flaky"),
+        (lambda repo: None, None, "flaky"),
+    ],
+)
+def test_a_failure_mended_by_hand_is_not_flaky(project, repo, mend, took, end):
+    (repo / "new").mkdir()
+    for name in ("new/cart.py", "new/other.py", ".env", ".gitignore"):
+        (repo / name).write_text(".env")
     Agent(repo).fails("pytest", pytest_output())
-    os.utime(file, (time.time(), time.time()))
-    Agent(repo).passes("pytest")
-    assert entities(project, "error")[0].fields["status"] == "resolved"
-    assert "Edited cart.py" in Agent(repo, "s2").fails("pytest", pytest_output(40))
+    time.sleep(0.02)  # A file's time comes from a coarser clock.
+    mend(repo)
+    Agent(repo).passes("pytest", duration_ms=took)
+    [error], patches = entities(project, "error"), entities(project, "patch")
+    found = patches[0].fields["summary"] if patches else error.fields.get("category")
+    assert (error.fields["status"], found) == ("resolved" if patches else "closed", end)
+    assert (end or "") in Agent(repo, "s2").fails("pytest", pytest_output(40))
 
 
 def test_a_transcript_cannot_call_it_flaky_once_its_user_has_had_a_turn(project, repo, tmp_path):

@@ -110,6 +110,23 @@ def test_no_absolute_path_or_host_name_leaves(tmp_path, repo, folder, monkeypatc
         (r"ls /srv/big\ client/x /code/app\ copy/a.py", "ls [PATH] [PATH]/a.py"),
         (r"C:\Program Files\Acme Corp\x is gone", "[PATH] is gone"),
         ('"/code/app copy/a.py" "/code/app/my docs/a.py"', '"[PATH]/a.py" "my docs/a.py"'),
+        ("open /Users/bob/big client/q3 plan/a.py now", "open [PATH]/a.py now"),
+        ("in /srv/OneDrive - Acme (old)/x, and in /srv/y z/w.", "in [PATH], and in [PATH]."),
+        (r"C:\Program Files (x86)\acme corp\a.exe failed", "[PATH]/a.exe failed"),
+        (r"\\nas\team share\Acme, Inc\1. Plans\x", "[PATH]"),
+        ("/mnt/Bob's files/R&D [2024]/Acme Inc./x /srv/a(1)/b", "[PATH] [PATH]"),
+        ("/srv/backup of laptop/tax/a.pdf /srv/Terms of Service/x", "[PATH]/a.pdf [PATH]"),
+        ("/mnt/clients/Acme Corp is gone; /mnt/Acme Notes.md too", "[PATH] is gone; [PATH] too"),
+        ("/code/app copy/a.py /vault/big client/b.py", "[PATH]/a.py [PATH]/b.py"),
+        ("/code/app/my docs/a.py", "my docs/a.py"),
+        ("/var/log is read/write; /tmp/x for CI/CD", "[PATH] is read/write; [PATH] for CI/CD"),
+        ("Use /opt/x. See a/b.md, /opt/y, c/d.md", "Use [PATH]. See a/b.md, [PATH], c/d.md"),
+        ("/opt/x -o a/b; /opt/y ./c/d; /opt/z ../e", "[PATH] -o a/b; [PATH] ./c/d; [PATH] ../e"),
+        (
+            "/opt/a.py b/c.txt, /opt/x at https://a.example/b",
+            "[PATH]/a.py b/c.txt, [PATH] at https://a.example/b",
+        ),
+        ("/v2/users lives in routes/users.py and returns text/html", None),
         ('sh -c "/usr/bin/make -j2 && ls"', 'sh -c "[PATH] -j2 && ls"'),
         ('"/api/users is down" "/review a.py"', None),
         ("ssh ada@box7", "ssh ada@[HOST]"),
@@ -118,6 +135,15 @@ def test_no_absolute_path_or_host_name_leaves(tmp_path, repo, folder, monkeypatc
 )
 def test_scrubbing(text, scrubbed):
     assert Scrubber(["/code/app"], "box7").text(text) == (scrubbed or text)
+
+
+def test_the_disk_settles_where_a_path_ends(tmp_path, repo):
+    (tmp_path / "this is it" / "big client").mkdir(parents=True)
+    (repo / "docs").mkdir(), (repo / "docs/a.md").touch()
+    scrub = Scrubber([str(repo)], "box7").text
+    assert scrub(f"{tmp_path}/this is it/big client has moved") == "[PATH] has moved"
+    assert scrub("cp /srv/acme docs/a.md") == "cp [PATH] docs/a.md"
+    assert scrub("cat /srv/acme docs/b.md") == "cat [PATH]/b.md"
 
 
 def test_a_memory_shared_later_leaves_as_it_is_without_its_past(tmp_path, folder):

@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from eventstore.masking import Masker
 from projections.projects import Project
 from projections.reader import known_roots
 from projections.snapshot import Snapshot
+from replay.sync.path_ends import REST, end_of
 
 # `/api/users` is a route, and stays. A path starts with one of these, or ends in a file's name.
 _TOP_FOLDERS = (
@@ -20,9 +21,6 @@ _TOP_FOLDERS = (
     "workspace workspaces"
 )
 _START = r"(?:(?<![\w/.~*>)\]}$-])|(?<=\s-[A-Za-z])|(?<=\d>)|(?<=\s>)|(?<=://file))"
-_PART = r"""[^\s"'`<>|,;:()\[\]{}]"""
-_TITLED = r"(?<=[/\\])[A-Z]\w*+(?: [A-Z]\w*+)++(?=[/\\])"  # As in C:\Program Files\Git.
-_REST = rf"(?:\\ |{_TITLED}|{_PART})*(?<![.!?])"
 _END = r"(?![\w-]|\.\w|\\ |%20)"
 # Between quotes, a path runs on to the closing one, or to what can only be more of a command.
 _QUOTED = (
@@ -43,23 +41,15 @@ class Scrubber:
         own = [str(root) for root in roots if len(Path(root).parts) > 1]
         home = [str(Path.home())] if len(Path.home().parts) > 1 else []
         tops = {*_TOP_FOLDERS.split(), *(p.name for p in Path("/").iterdir())} - {"dev"}
-        known, elsewhere = re.compile(rf"{_folders(own + home)}(?:[/\\](?! )|$)"), _elsewhere(tops)
-        self._rules: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
-            (
-                re.compile(_QUOTED),
-                lambda m: m[0] if " " not in m[0] or known.match(m[0]) else elsewhere(m),
-            ),
-            (re.compile(rf"{_folders(own)}(?:(?P<inside>[/\\](?=[\w.]))|{_END})"), _relative),
-            (re.compile(_folders(home) + _END), lambda _: "~"),
-            (
-                re.compile(
-                    rf"(?:file://|{_START}/{_one_of(tops)}/|(?<!\w)[A-Za-z]:[\\/](?=\w)"
-                    rf"|(?<![\w\\])\\\\[\w.-]{{2,}}+\\(?=\w)){_REST}"
-                    rf"|{_START}(?:/(?:[\w.@+-]|\\ )++){{2,}}+(?<![.])"
-                ),
-                elsewhere,
-            ),
-        ]
+        self._roots, self._tops = own, tops
+        self._known = re.compile(rf"{_folders(own + home)}(?:[/\\](?! )|$)")
+        self._own = re.compile(rf"{_folders(own)}(?:(?P<inside>[/\\](?=[\w.]))|{_END})")
+        self._home = re.compile(_folders(home) + _END)
+        self._absolute = re.compile(
+            rf"(?:file://|{_START}/{_one_of(tops)}/|(?<!\w)[A-Za-z]:[\\/](?=\w)"
+            rf"|(?<![\w\\])\\\\[\w.-]{{2,}}+\\(?=\w)){REST}"
+            rf"|(?P<route>{_START}(?:/(?:[\w.@+-]|\\ )++){{2,}}+(?<![.]))"
+        )
         names = {name for name in (host, host.partition(".")[0]) if name not in ("", "localhost")}
         self._host = re.compile(rf"(?i)(?<![^\W_]){_one_of(names)}(?![^\W_])")
 
@@ -70,12 +60,41 @@ class Scrubber:
 
     def text(self, text: str) -> str:
         if "/" in text or "\\" in text:
-            for pattern, replace in self._rules:
-                text = pattern.sub(replace, text)
+            text = re.sub(_QUOTED, self._quoted, text)
+            text = self._own.sub(_relative, "".join(self._without_spaced_paths(text)))
+            text = self._home.sub("~", text)
+            text = self._absolute.sub(lambda path: self._elsewhere(path[0]), text)
         return self._host.sub("[HOST]", text)
 
     def value(self, value: Any) -> Any:
         return _each_text(value, self.text)
+
+    def _quoted(self, match: re.Match[str]) -> str:
+        path = match[0]
+        return path if " " not in path or self._known.match(path) else self._elsewhere(path)
+
+    def _without_spaced_paths(self, text: str) -> Iterator[str]:
+        """These go first, since `/code/app copy/a.py` is not in `/code/app`."""
+        done = 0
+        while first := self._absolute.search(text, done):
+            likely_whole = bool(first["route"] or self._known.match(first[0]))
+            end = end_of(text, *first.span(), self._roots, likely_whole)
+            path = text[first.start() : end]
+            if end > first.end() and not self._known.match(path):
+                # Its last words may be a folder's name, and then a file that lies elsewhere.
+                path = self._elsewhere(path, keeps_name=" " not in re.split(r"[/\\]", path)[-1])
+            yield text[done : first.start()] + path
+            done = end
+        yield text[done:]
+
+    def _elsewhere(self, path: str, keeps_name: bool = True) -> str:
+        parts = re.split(r"/|\\(?! )", path)
+        # /home/ada.lovelace ends in what looks like a file's name, but is a person's.
+        is_home = parts[-2].lower() in ("home", "users")
+        if re.fullmatch(r".+\.[A-Za-z]\w{0,7}", parts[-1]) and not is_home:
+            return f"[PATH]/{parts[-1]}" if keeps_name else "[PATH]"
+        is_route = not parts[0] and parts[1] and parts[1] not in self._tops
+        return path if is_route else "[PATH]"
 
 
 def _one_of(texts: Iterable[str]) -> str:
@@ -90,19 +109,6 @@ def _folders(paths: list[str]) -> str:
 
 def _relative(match: re.Match[str]) -> str:
     return "" if match["inside"] else "."
-
-
-def _elsewhere(tops: set[str]) -> Callable[[re.Match[str]], str]:
-    def replace(match: re.Match[str]) -> str:
-        parts = re.split(r"/|\\(?! )", match[0])
-        # /home/ada.lovelace ends in what looks like a file's name, but is a person's.
-        is_home = parts[-2].lower() in ("home", "users")
-        if re.fullmatch(r".+\.[A-Za-z]\w{0,7}", parts[-1]) and not is_home:
-            return f"[PATH]/{parts[-1]}"
-        is_route = not parts[0] and parts[1] and parts[1] not in tops
-        return match[0] if is_route else "[PATH]"
-
-    return replace
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -1,13 +1,10 @@
 """Appending what an agent did, without reading the store."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
 from eventstore import fixes, times
-from eventstore.activity import Activity, Edited, Ran, Recorder, Said
-from eventstore.checkout import git_bytes, printable
+from eventstore.activity import Activity, Ran, Recorder, Said
 from eventstore.events import ASSERTED, Provenance, Stated
 from eventstore.fixes import Watch
 from eventstore.log import Log
@@ -16,11 +13,10 @@ from eventstore.writer import Writer
 from server.hooks import background, notes
 from server.hooks.notes import Context
 from server.hooks.place import Place
+from server.hooks.unseen import unseen_changes
 
 _ECHO = times.SECOND  # A hook that is installed twice hears each prompt twice.
 _REPORT_WINDOW = 60 * times.SECOND
-_UNSEEN_FILES = 50
-_LISTING_SECONDS = 2
 
 
 def capture(
@@ -32,13 +28,15 @@ def capture(
     if isinstance(item, Ran):
         item.reported_as = _reported(item, place, news)
     writer, note = Writer(Log(store)), notes.path(store, "watch-", place.worktree)
-    unseen = _unseen_edit(item, place, note)
+    unseen = unseen_changes(item, Path(place.folders[0]), note)
     with writer.locked():
         watch = notes.read(note, Watch) or Watch()
         was_watching = bool(watch.failures)
         recorder = Recorder(place.project, place.project_id, place.folders[:1], by, watch)
         recorder.mentioned = set(context.mentioned)
-        events = recorder.events(unseen) if unseen else []
+        if unseen.possible:
+            watch.look_away()
+        events = recorder.events(unseen.edit) if unseen.edit else []
         if not (events := events + recorder.events(item)):
             return
         seq = writer.append([events]).seq
@@ -46,22 +44,6 @@ def capture(
         if was_watching or watch.failures:
             notes.write(note, watch)
     background.keep_tail_short(store, seq)
-
-
-def _unseen_edit(item: Activity, place: Place, note: Path) -> Edited | None:
-    """What a person or a script changed, asked only when a failure would be taken for flaky."""
-    if not isinstance(item, Ran) or item.exit_code != 0 or item.failed:
-        return None
-    watch, root = notes.read(note, Watch) or Watch(), Path(place.folders[0])
-    if not (since := watch.unexplained_since(item.command, item.folder)):
-        return None
-    changed = []
-    for name in (git_bytes(root, "ls-files", "-z", timeout=_LISTING_SECONDS) or b"").split(b"\0"):
-        with suppress(OSError):
-            if name and (root / os.fsdecode(name)).lstat().st_mtime * times.SECOND > since:
-                changed.append(printable(os.fsdecode(name)))
-    paths = changed[:_UNSEEN_FILES]
-    return Edited(item.at, f"before {item.call_id}", paths, folder=str(root)) if paths else None
 
 
 def _count(said: Said, context: Context) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from eventstore import tool_calls
+from eventstore import times, tool_calls
 from eventstore.activity import Activity, Edited, Ran, Said
 from eventstore.errors import invalid
 from eventstore.tool_calls import first_text, text
@@ -94,6 +94,8 @@ def _read_tool_call(payload: Payload, sent: Fields, client: str, at: int) -> Non
     elif tool in _SHELLS and is_done:
         command = tool_calls.script(words)
         ran = Ran(at, call_id, command, None, folder=str(Path(payload.folder, within)))
+        if isinstance(took := sent.get("duration_ms"), int | float) and 0 <= took < at:
+            ran.began = at - int(took * times.SECOND / 1000)
         if payload.event.endswith("Failure"):
             payload.activity = _failed(ran, sent)
         elif client == "gemini":

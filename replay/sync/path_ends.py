@@ -1,0 +1,73 @@
+"""Where an absolute path ends when it holds spaces or punctuation, and nothing quotes it."""
+
+import re
+from collections.abc import Sequence
+from os.path import lexists
+from pathlib import PurePath
+from typing import Final
+
+REST: Final = r"""(?:\\ |[^\s"'`<>|,;:()\[\]{}])*(?<![.!?])"""
+
+_REST = re.compile(f"(?:{REST})?")
+_NAME_CHARACTERS = 255
+_PATH_CHARACTERS = 4096
+_NAME_WORDS = 6
+_FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,7}$")
+_WORD_END = re.compile(r"(?<=[^\s.])(?![\w-])")
+# The rest of a folder's name, up to its separator. It stops at what can only be more of a
+# sentence or a command: a full stop, an option, an operator, or the start of another path.
+_FOLDER = re.compile(
+    r"""(?:[^\s/\\"`<>|;:=$*!?,]|,(?! [a-z])|(?<!\w\w\w\.) (?!-\S|&&|['~]))++"""
+    r"""(?<![\s,(\[{'])(?<!\W\.)(?=[/\\])"""
+)
+_TITLE = re.compile(r"(?:(?:'s)? (?:[-&+] |of |and )?(?:[^\W_a-z]\w*+|\(\w+\)))+")
+_JOINING = re.compile(r"\b(?:and|at|by|for|from|in|of|on|the|to|with)\b")
+_CLAUSE = re.compile(
+    r"\b(?:are|as|be|because|but|can|does|has|have|if|into|is|it|must|not|or|should|so|than|that"
+    r"|then|was|were|when|which|will)\b"
+)
+_ALTERNATIVES = re.compile(r"[a-z]+/[a-z]+|[A-Z]+/[A-Z]+")  # As in read/write and CI/CD.
+
+
+def end_of(text: str, start: int, end: int, roots: Sequence[str], likely_whole: bool) -> int:
+    """`text[start:end]` is a path up to its first space. In doubt, the path is taken to go on."""
+    while end - start < _PATH_CHARACTERS:
+        path, after = text[start:end], text[end : end + _NAME_CHARACTERS].partition("\n")[0]
+        more = _more_on_disk(path, after) or _more_by_shape(path, after, roots, likely_whole)
+        if not more:
+            break
+        end = _rest(text, end + more)
+    return end
+
+
+def _rest(text: str, start: int) -> int:
+    return rest.end() if (rest := _REST.match(text, start)) else start
+
+
+def _more_on_disk(path: str, after: str) -> int:
+    # To look at a share is to connect to it.
+    if path.startswith("\\\\") or not lexists(PurePath(path).parent):
+        return 0
+    ends = [end.start() for end in _WORD_END.finditer(re.split(r"[/\\]", after)[0])]
+    return next((end for end in reversed(ends) if lexists(path + after[:end])), 0)
+
+
+def _more_by_shape(path: str, after: str, roots: Sequence[str], likely_whole: bool) -> int:
+    name = re.split(r"[/\\]", path)[-1]
+    is_sentence_end = after.startswith(". ") and not re.fullmatch(r"\d+|[A-Z][a-z]?", name)
+    if not name or is_sentence_end or path.startswith("/api/") or _FILE_NAME.search(name):
+        return 0
+    if folder := _FOLDER.match(after):
+        between, space, last = after[: _rest(after, folder.end())].rpartition(" ")
+        is_in_checkout = space and any(lexists(f"{root}/{last.lstrip('([')}") for root in roots)
+        if not is_in_checkout and _is_one_name(between, last, likely_whole):
+            return folder.end()
+    title = None if name[0].islower() or likely_whole else _TITLE.match(after)
+    return title.end() if title else 0
+
+
+def _is_one_name(between: str, last: str, likely_whole: bool) -> bool:
+    """As `Acme - old/x` and `notes to self/a.txt` are, and `log is read/write` is not."""
+    if len(between.split()) >= _NAME_WORDS or _CLAUSE.search(between) or last == "and/or":
+        return False
+    return not _JOINING.search(between) or not (likely_whole or _ALTERNATIVES.fullmatch(last))
