@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from os.path import lexists
-from pathlib import PurePath
 from typing import Final
 
 REST: Final = r"""(?:\\ |[^\s"'`<>|,;:()\[\]{}])*(?<![.!?])"""
@@ -31,10 +30,13 @@ _ALTERNATIVES = re.compile(r"[a-z]+/[a-z]+|[A-Z]+/[A-Z]+")  # As in read/write a
 
 def end_of(text: str, start: int, end: int, roots: Sequence[str], likely_whole: bool) -> int:
     """`text[start:end]` is a path up to its first space. In doubt, the path is taken to go on."""
-    while end - start < _PATH_CHARACTERS:
+    while end - start < _PATH_CHARACTERS and not text.startswith("/api/", start):
         path, after = text[start:end], text[end : end + _NAME_CHARACTERS].partition("\n")[0]
-        more = _more_on_disk(path, after) or _more_by_shape(path, after, roots, likely_whole)
-        if not more:
+        name = path[max(path.rfind("/"), path.rfind("\\")) + 1 :]
+        # To look at a share is to connect to it.
+        is_here = not path.startswith("\\\\") and lexists(path.removesuffix(name))
+        more = _more_on_disk(path, after) if is_here else 0
+        if not (more := more or _more_by_shape(name, after, roots, likely_whole)):
             break
         end = _rest(text, end + more)
     return end
@@ -45,17 +47,13 @@ def _rest(text: str, start: int) -> int:
 
 
 def _more_on_disk(path: str, after: str) -> int:
-    # To look at a share is to connect to it.
-    if path.startswith("\\\\") or not lexists(PurePath(path).parent):
-        return 0
-    ends = [end.start() for end in _WORD_END.finditer(re.split(r"[/\\]", after)[0])]
+    ends = [end.start() for end in _WORD_END.finditer(re.split(r"[/\\]", after, maxsplit=1)[0])]
     return next((end for end in reversed(ends) if lexists(path + after[:end])), 0)
 
 
-def _more_by_shape(path: str, after: str, roots: Sequence[str], likely_whole: bool) -> int:
-    name = re.split(r"[/\\]", path)[-1]
+def _more_by_shape(name: str, after: str, roots: Sequence[str], likely_whole: bool) -> int:
     is_sentence_end = after.startswith(". ") and not re.fullmatch(r"\d+|[A-Z][a-z]?", name)
-    if not name or is_sentence_end or path.startswith("/api/") or _FILE_NAME.search(name):
+    if not name or is_sentence_end or _FILE_NAME.search(name):
         return 0
     if folder := _FOLDER.match(after):
         between, space, last = after[: _rest(after, folder.end())].rpartition(" ")
