@@ -124,6 +124,13 @@ def test_a_renamed_file_finds_its_earlier_commits_and_not_its_namesakes(project,
     assert f"patch:{first[:12]}" in project.found("anything", about=["c.py"], types=["patch"])
 
 
+def test_a_commit_stays_though_it_renames_a_file_to_what_cannot_be_stored(project, repo):
+    git(repo, "mv", "README.md", "ghp_" + "a1B2c3D4e5" * 4)
+    commit(repo, {}, "Move it")
+    imported = load(project, repo)
+    assert (imported.added, imported.skipped) == (2, {})
+
+
 def test_shallow_bare_and_empty_repositories(memory, project, repo, tmp_path):
     commit(repo, {"a": "1"}, "Second")
     commit(repo, {"b": "1"}, "Third")

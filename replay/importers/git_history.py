@@ -8,7 +8,7 @@ from eventstore import builders, times
 from eventstore.activity import MODIFIED_FILES
 from eventstore.caller import Caller
 from eventstore.checkout import Checkout, git, git_bytes
-from eventstore.errors import invalid
+from eventstore.errors import HindlogError, invalid
 from projections.draft import Draft, Tie
 from projections.entity import Entity
 from projections.snapshot import Snapshot
@@ -125,9 +125,12 @@ def _follow(moves: list[tuple[str, str]], draft: Draft, _: Entity) -> None:
     """Let a file's new name find the commits that changed it under its old one."""
     snapshot, project = draft.snapshot, draft.project
     for old_path, new_path in moves:
-        if (old := draft.within(project, builders.file_key(draft.path(old_path)))) is None:
+        try:
+            if (old := draft.within(project, builders.file_key(draft.path(old_path)))) is None:
+                continue
+            new, earlier = draft.file(builders.file_key(new_path)), list[int]()
+        except HindlogError:  # The name cannot be stored, but the commit is still worth having.
             continue
-        new, earlier = draft.file(builders.file_key(new_path)), list[int]()
         for edge in snapshot.edges("target", old.node):
             if edge.relation == RENAMED_FROM:  # Until then the name was another file's.
                 earlier.clear()

@@ -1,6 +1,6 @@
 """The targets by name, and playing one seed of one."""
 
-from . import files, languages, sizes, tools
+from . import explorer, files, histories, languages, sizes, tools
 from .trial import Trial, prose, queries_in_process
 
 TARGETS = {
@@ -17,7 +17,9 @@ TARGETS = {
         files.sync_files,
         files.imported_texts,
         files.imported_databases,
+        histories.git_history,
         files.hook_payloads,
+        explorer.explorer_routes,
         sizes.large_arguments,
         sizes.large_files,
     )
