@@ -4,7 +4,7 @@ import time
 
 import pytest
 from agent import Agent, pytest_output
-from harness import every_byte
+from harness import commit, every_byte
 from test_import_databases import claude_mem
 from transcripts import Claude, Codex, edits, entities, runs, said, take
 
@@ -167,17 +167,48 @@ def test_claude_mem_does_not_repeat_a_transcripts_prompt(project, repo, tmp_path
     assert said(project, "user").count("go on") == (0 if purged else 2)
 
 
-@pytest.mark.parametrize("source", ["transcript", "markdown"])
-def test_a_reverted_import_says_how_to_have_it_back(project, repo, source):
-    (path := repo / "CLAUDE.md").write_text("# Rules\n\nUse tabs.\n")
-    if source == "transcript":
-        path = Claude(repo).user("Use tabs").bash("make").save(repo / "s.jsonl")
-    first = take(project, path)
+def rules(repo, wording):
+    (path := repo / "CLAUDE.md").write_text(f"# Rules\n\nAlways indent the code with {wording}.\n")
+    return path
+
+
+def decision(repo, wording):
+    (path := repo / "0001.md").write_text(
+        f"# Indenting\n\n## Status\n\nAccepted\n\n## Decision\n\nUse {wording}.\n"
+    )
+    return path
+
+
+def seed(repo, wording):
+    (path := repo / "seed.edn").write_text(
+        f'[{{:artifact/type :note :entity/id "note:1" :summary "Indent with {wording}"}}]'
+    )
+    return path
+
+
+def transcript(repo, wording):
+    return Claude(repo).user(f"Use {wording}").bash("make").save(repo / "s.jsonl")
+
+
+def history(repo, wording):
+    commit(repo, {"a.py": ""}, f"Use {wording}")
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("source", "is_update"),
+    [(s, False) for s in (rules, seed, transcript, history)] + [(decision, True), (seed, True)],
+)
+def test_a_reverted_import_says_how_to_have_it_back(project, repo, source, is_update):
+    project.remember(content="Makes the project")
+    if is_update:
+        take(project, source(repo, "spaces"))
+    first = take(project, path := source(repo, "tabs"))
     seq = confirmed(project.revert, batch=first.batch)["seq"]
     again = take(project, path)
-    assert (again.added, again.already_present) == (0, 0)
+    assert (again.added, again.already_present) == (0, 0) and not project.found("tabs")
     assert again.skipped == {"retracted or reverted here": first.added}
-    assert f"`hindlog revert {seq}`" in again.notes[0]
+    assert f"`hindlog revert {seq}` ({first.added})" in again.notes[0]
     confirmed(project.revert, seq=seq)
     assert project.found("tabs") and take(project, path).already_present == first.added
 

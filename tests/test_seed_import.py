@@ -53,7 +53,8 @@ def test_a_second_import_adds_nothing_and_undoes_nothing(memory):
     memory.ensure_task(project_id="project:depot", task_id="task:DEP-1", status="open")
     seq = memory.retract(project_id="project:depot", id="run:race", reason="noise")["seq"]
     again = load(memory)
-    assert (again.added, again.already_present, again.seq) == (0, 9, seq)
+    assert (again.added, again.already_present, again.seq) == (0, 8, seq)
+    assert again.skipped == {"retracted or reverted here": 1}
 
 
 def test_a_changed_record_is_taken_in(memory, tmp_path):

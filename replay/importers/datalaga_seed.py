@@ -50,7 +50,9 @@ def run(path: Path, job: Job) -> None:
 
     _, draft, seed = commit(job.store, decide)
     job.added["record"] += seed.added
-    job.already_present += len(items) - seed.added
+    job.already_present += len(items) - seed.added - len(seed.met_again)
+    for event_id in seed.met_again:
+        job.met_again(draft.snapshot, event_id)
     job.projects.update(project.key for project in seed.projects.values())
     job.masked.update(draft.masker.counts)
 
@@ -86,7 +88,7 @@ class _Seed:
         self._entities: dict[tuple[str, str], Entity] = {}
         self._by_id: dict[str, Entity] = {}
         self.projects: dict[str, Project] = {}
-        self.added = 0
+        self.added, self.met_again = 0, list[str]()
         items = sorted(items, key=lambda item: item["artifact/type"] != "project")
         for step in (self._declare, self._state):
             for item in items:
@@ -139,6 +141,7 @@ class _Seed:
             FORMAT, draft.project.key, msgspec.json.encode(item, order="sorted").decode()
         )
         if draft.snapshot.has_event(event_id):
+            self.met_again.append(event_id)
             return
         entity = self._entities[draft.project.key, item["entity/id"]]
         attributes = {

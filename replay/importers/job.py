@@ -12,7 +12,7 @@ from msgspec import Struct
 from eventstore.caller import Caller, new_name
 from eventstore.checkout import Checkout, printable
 from eventstore.errors import HindlogError
-from eventstore.events import IMPORTED
+from eventstore.events import IMPORTED, Stated
 from projections.commit import Decide, commit_many
 from projections.draft import Draft, Pending
 from projections.keys import hashed
@@ -25,6 +25,7 @@ TOOL = "import"
 RETRACTED_HERE = "retracted or reverted here"
 NOT_CHOSEN = "in a repository that is not captured"
 _ERRORS_KEPT = 10
+_UNDOINGS_NAMED = 5
 
 
 class Imported(Struct, omit_defaults=True):
@@ -79,7 +80,7 @@ class Job:
         self.projects: set[str] = set()  # Their keys.
         self.masked: set[str] = set()
         self.sessions: set[int] = set()
-        self.retractions: set[int] = set()  # The seqs of those that keep something out.
+        self.undone = Counter[int]()  # How much each retraction or revert keeps out, by seq.
         self.admits: Callable[[Checkout], bool] | None = None  # Whose sessions, if not all.
         self._callers: dict[Path, Caller] = {}
 
@@ -106,17 +107,14 @@ class Job:
 
     def met_again(self, snapshot: Snapshot, event_id: str) -> None:
         """Count what the store has had before."""
-        events, entity = snapshot.catalog.events, None
-        if self._any_retraction and len(rows := events.find("id", hashed(event_id))):
-            entity = snapshot.at_node(int(events["node"][rows[0]]), hidden=True)
-        if entity and entity.hidden:
-            self.retractions.add(entity.seq)
+        if seq := _undone_at(snapshot, event_id):
+            self.undone[seq] += 1
             self.skip(RETRACTED_HERE)
         else:
             self.already_present += 1
 
     @cached_property
-    def _any_retraction(self) -> bool:
+    def any_retraction(self) -> bool:
         return self.store.read(lambda snapshot: bool(snapshot.catalog.versions["hidden"].any()))
 
     def caller_in(self, checkout: Checkout | None) -> Caller:
@@ -167,9 +165,13 @@ class Job:
         )
 
     def _notes(self, path: Path) -> Iterator[str]:
-        if latest := sorted(self.retractions)[-3:]:
-            undo = " and ".join(f"`hindlog revert {seq}`" for seq in latest)
-            yield f"What was reverted or retracted is not imported again. To have it back: {undo}."
+        if largest := self.undone.most_common(_UNDOINGS_NAMED):
+            ways = ", ".join(f"`hindlog revert {seq}` ({count:,})" for seq, count in largest)
+            more = "; then import again to see the rest" if len(self.undone) > len(largest) else ""
+            yield (
+                f"Left out {self.undone.total():,} that you reverted or retracted after an earlier "
+                f"import. To have them back, undo that: {ways}{more}."
+            )
         if NOT_CHOSEN in self.skipped:
             yield f"To take every repository, name the source: hindlog import {printable(str(path))}"
 
@@ -182,3 +184,20 @@ class Job:
             draft.cite(self.format, item.source_ref)
             item.say(draft)
         return draft, None
+
+
+def _undone_at(snapshot: Snapshot, event_id: str) -> int | None:
+    """The seq of the retraction or revert that took back what this event said."""
+    events = snapshot.catalog.events
+    if not len(rows := events.find("id", hashed(event_id))):
+        return None
+    if (entity := snapshot.at_node(int(events["node"][rows[0]]), hidden=True)) is None:
+        return None
+    if entity.hidden:
+        return entity.seq
+    if entity.by.tool == "revert" and isinstance(
+        body := snapshot.event(rows.item(0)).decode(), Stated
+    ):
+        is_back = all(entity.fields.get(name) == value for name, value in body.fields.items())
+        return None if is_back else entity.seq
+    return None

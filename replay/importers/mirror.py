@@ -106,7 +106,7 @@ def mirror(job: Job, records: Iterable[Record], local: bool = False) -> None:
     job.write(map(state.item, records))
     job.already_present -= len(state.left_out)
     job.skipped.update(state.left_out.values())
-    job.retractions |= state.retractions
+    job.undone.update(state.undone.values())
 
 
 class _Mirror:
@@ -114,7 +114,7 @@ class _Mirror:
         self._format, self._look_elsewhere = format_name, look_elsewhere
         self._claims: dict[tuple[str, str], str] = {}  # Who is to have each concept's id.
         self.left_out: dict[tuple[str, str], str] = {}
-        self.retractions: set[int] = set()
+        self.undone: dict[tuple[str, str], int] = {}  # The seq that keeps each out.
 
     def item(self, record: Record) -> Item:
         checkout = record.home if isinstance(record.home, Checkout) else None
@@ -127,9 +127,7 @@ class _Mirror:
             draft.project = draft.directory.named(name) or Project(name, name)
         entity = self._entity(draft, record.ref)
         if reason := self._obstacle(draft, record, entity):
-            self.left_out[draft.project.key, record.ref.identity] = reason
-            if reason == RETRACTED_HERE:
-                self.retractions.add(entity.seq)
+            self._leave_out(draft, record, entity, reason)
         elif record.removed and not record.fields:
             draft.retract(entity, record.removed)
         elif not (entity.clock and record.fixed):
@@ -137,6 +135,11 @@ class _Mirror:
             by = {"branch": None, "commit": None} | draft.masker.value(record.by)
             draft.by = msgspec.structs.replace(draft.by, **by)
             self._bring_up_to_date(draft, record, entity)
+
+    def _leave_out(self, draft: Draft, record: Record, entity: Entity, reason: str) -> None:
+        self.left_out[draft.project.key, record.ref.identity] = reason
+        if reason == RETRACTED_HERE:
+            self.undone[draft.project.key, record.ref.identity] = entity.seq
 
     def _obstacle(self, draft: Draft, record: Record, entity: Entity) -> str | None:
         if entity.hidden and entity.fields.get(RETRACTED) != GONE:
@@ -189,7 +192,9 @@ class _Mirror:
             revision = entity.key, str(now.revision), whole
             event_id = self._event_id(draft.project.key, record.ref, *revision)
         is_new, later = not entity.clock, max(record.changed_at or draft.at, draft.at)
-        if draft.has_event(event_id):  # It was reverted.
+        if draft.has_event(event_id):
+            is_purged = draft.was_erased(event_id)
+            self._leave_out(draft, record, entity, _PURGED if is_purged else RETRACTED_HERE)
             return
         if is_new and later > draft.at:  # Two events keep both of its times.
             entity = draft.update(entity, fields, ties, event_id, record.private)

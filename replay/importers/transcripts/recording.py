@@ -61,7 +61,10 @@ class _Session:
         if not self._is_admitted:
             return job.skip(NOT_CHOSEN)
         if not (events := self._recorder.events(item)):
-            return job.met_again(job.appender.snapshot, self._recorder.event_id(item))
+            if job.any_retraction:  # Looking each one up would slow a large import.
+                return job.met_again(job.appender.snapshot, self._recorder.event_id(item))
+            job.already_present += 1
+            return None
         job.masked.update(_masked(item, bytes(events[0].body)))
         self._begin_writing()
         job.appender.add(events)
