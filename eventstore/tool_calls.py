@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from eventstore.activity import Edited
-from eventstore.loose import first_text as first_text
-from eventstore.loose import text as text
+from eventstore.loose import first_text, text
 
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
 # Claude Code's first line, and the few that Codex puts before the output.

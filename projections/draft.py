@@ -1,7 +1,6 @@
 """Deciding one write: the events that would make the store say something, given what it says."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -27,6 +26,7 @@ from eventstore.events import (
     new_event,
 )
 from eventstore.masking import Masker
+from projections.audit.changes import same
 from projections.entity import ALIAS, Edit, Entity, evolve
 from projections.keys import node_of
 from projections.projects import PERSONAL, Project, marks_of
@@ -160,7 +160,7 @@ class Draft(Reader):
             return before or entity
         changed = {name: self._stored(entity, name, value) for name, value in fields.items()}
         old, disputed = (before.fields, before.conflicts()) if before else ({}, {})
-        changed = {n: v for n, v in changed.items() if n in disputed or not _same(v, old.get(n))}
+        changed = {n: v for n, v in changed.items() if n in disputed or not same(v, old.get(n))}
         ties = list(ties)
         links = self._links(entity, ties, is_new=before is None)
         if changed or links:
@@ -212,24 +212,6 @@ class Draft(Reader):
     def files(self, paths_or_ids: Iterable[str]) -> list[Entity]:
         distinct = {file.node: file for file in map(self.file, filter(str.strip, paths_or_ids))}
         return list(distinct.values())
-
-    def subject(self, id_or_path: str) -> Entity:
-        """What a memory is about: an entity that exists, or a file or symbol, which need not yet."""
-        near = (self.project, self.directory.of_key(PERSONAL))
-        if known := next(filter(None, (self.within(p, id_or_path) for p in near)), None):
-            return known
-        has_type_prefix = re.match(r"[\w/-]{2,}:", id_or_path)
-        is_path = id_or_path.startswith(builders.FILE_PREFIX) or not has_type_prefix
-        cited = builders.cited_symbol(id_or_path)
-        if cited and (is_path or (id_or_path.startswith("symbol:") and not self.find(id_or_path))):
-            file = self.file(cited[0])
-            symbol = builders.symbol(file.fields["path"], cited[1])
-            return self.mention(symbol, self.project_of(file))
-        if not is_path:
-            return self.require(id_or_path)
-        if "*" in id_or_path:
-            raise invalid(f"{id_or_path!r} is a pattern. Name each file, or their folder.")
-        return self.file(re.sub(r"(\.\w+):\d+(?:[-:]\d+)?$", r"\1", id_or_path))  # Less its lines.
 
     def require_own(self, entity_id: str, kind: str = "entity", hidden: bool = False) -> Entity:
         """An entity to change. It must be one that a read of the call's project would show."""
@@ -291,6 +273,15 @@ class Draft(Reader):
             self.mention(worktree, project, private=True)
         return entity
 
+    def checkout_of(self, project: Project) -> Checkout | None:
+        """The caller's, if it is that project's."""
+        checkout = self.caller.checkout
+        return (
+            checkout
+            if checkout and self.directory.of_checkout(checkout).key == project.key
+            else None
+        )
+
     # How it is logged
 
     def _register(self, project: Project) -> None:
@@ -298,9 +289,7 @@ class Draft(Reader):
         if project.key in self._registered:
             return
         self._registered.add(project.key)
-        checkout = self.caller.checkout
-        if checkout and self.directory.of_checkout(checkout).key != project.key:
-            checkout = None
+        checkout = self.checkout_of(project)
         if project.entity is None or (checkout and self._is_news(project, checkout)):
             self.describe_project(project, {}, checkout)
 
@@ -368,10 +357,6 @@ class Draft(Reader):
         nodes = [entity.node for entity in super()._named(name)]
         nodes += [node for layer in self._layers for node in layer.by_id.get(name, ())]
         return [entity for node in dict.fromkeys(nodes) if (entity := self._at_node(node))]
-
-
-def _same(one: Any, other: Any) -> bool:
-    return bool(one == other) and type(one) is type(other)  # True == 1, but not in JSON.
 
 
 def _clash(entity_id: str, problem: str) -> HindlogError:

@@ -4,7 +4,7 @@ What its token does not cover is absent, so a tool needs no check of its own. A 
 round the snapshot, to the catalog or the log, is refused rather than answered.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -117,9 +117,10 @@ class _LimitedSnapshot(_RemoteSnapshot):
             raise beyond_token()
         return event
 
-    def relations(self) -> "Relations":
+    def relations(self, only: Collection[str] | None = None) -> "Relations":
+        granted = [key for key in self.projects if only is None or key in only]
         relations = self._whole.projection.relations()
-        relations.move_to(self.seq, self.directory.ids, only=self.projects)
+        relations.move_to(self.seq, self.directory.ids, granted)
         return relations
 
     def _holds(self, table: Table, rows: Array | slice) -> Array:

@@ -222,10 +222,13 @@ class Snapshot:
     def search(self, weights: Mapping[str, float], scope: Scope, limit: int) -> tuple[Array, Array]:
         return self.projection.text.search(weights, self.row_filter(scope), limit)
 
-    def relations(self) -> "Relations":
-        """The DuckDB views, which show this moment until another snapshot asks for them."""
+    def relations(self, only: Collection[str] | None = None) -> "Relations":
+        """The DuckDB views, which show this moment until they are asked for again.
+
+        `only` holds the keys of the projects in view.
+        """
         relations = self.projection.relations()
-        relations.move_to(self.seq, self.directory.ids)
+        relations.move_to(self.seq, self.directory.ids, only)
         return relations
 
     def sql(self, query: str, parameters: Any = None) -> list[tuple[Any, ...]]:

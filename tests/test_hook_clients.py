@@ -84,3 +84,10 @@ def test_cursor(project, agent, repo):
     assert {e.by.session for e in [*runs, *entities(project, "episode")]} == {"k1"}
     where["conversation_id"] = "k2"
     assert "Edited a.py" in shell(1, pytest_output(3))
+
+
+def test_half_a_character_in_an_output_does_not_hide_its_exit_code(project, agent, repo):
+    result = json.dumps({"exitCode": 1, "output": "error: cut \ud83d"})
+    Agent(repo, "k1", "cursor").use("postToolUse", "Shell", {"command": "make"}, tool_output=result)
+    [run] = entities(project, "tool-run")
+    assert (run.fields["exit_code"], run.fields["status"]) == (1, "failed")

@@ -4,6 +4,9 @@ from functools import partial
 from harness import Memory, hindlog, hindlog_json
 from transcripts import Claude, Codex, entities, said, take
 
+from eventstore.caller import Caller
+from replay.importers import usual_sources
+
 
 def test_with_no_path_it_offers_what_it_finds_and_a_batch_is_reverted(scratch_home, repo, store):
     projects = scratch_home / ".claude/projects/-app"
@@ -74,3 +77,14 @@ def test_what_hooks_captured_from_codex_is_not_imported_again(project, repo, tmp
     hook(session, "codex", "PostToolUse", tool_response=output, **call)
     imported = take(project, session.save(tmp_path / "r.jsonl"))
     assert (imported.added, imported.already_present) == (0, 2)
+
+
+def test_it_looks_where_install_does(scratch_home, repo, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "~/one")
+    monkeypatch.setenv("CODEX_HOME", "~/two")
+    Claude(repo).user("Hello").save(scratch_home / "one/projects/-app/s.jsonl")
+    Codex(repo).user("Hello").save(scratch_home / "two/sessions/rollout-1.jsonl")
+    assert [source.importer.format for source in usual_sources(Caller())] == [
+        "claude-code",
+        "codex",
+    ]

@@ -17,7 +17,6 @@ import msgspec
 from eventstore import times
 from eventstore.errors import HindlogError, invalid
 from projections.analytics.sandbox import Budget, Job, Refusal, Rows, out_of_memory
-from projections.snapshot import Snapshot
 from projections.store import Store
 from projections.tables import VIEWS
 
@@ -134,13 +133,10 @@ def _plain(cell: Any) -> Any:
 
 
 def _answer(job: Job) -> Rows | Refusal:
-    def connect(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
-        relations = snapshot.projection.relations()
-        relations.move_to(snapshot.seq, snapshot.directory.ids, job.projects)
-        return relations.connection
-
     try:
-        connection = Store(Path(job.store)).read(connect, job.seq)
+        connection = Store(Path(job.store)).read(
+            lambda at: at.relations(job.projects).connection, job.seq
+        )
         confine(connection, job.budget)
         # This timer needs neither the interpreter nor a living parent to end the process.
         faulthandler.dump_traceback_later(job.budget.timeout_ms / 1000, exit=True)

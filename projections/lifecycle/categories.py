@@ -16,14 +16,13 @@ from projections.entity import Entity
 from projections.lifecycle.contradictions import current
 from projections.lifecycle.meaning import Meanings, meanings
 from projections.lifecycle.nodes import is_archived
-from projections.lifecycle.relations import MEMBER_OF, received, standing
+from projections.lifecycle.relations import MEMBER_OF, MEMBERSHIP_WEIGHT, received, standing
 from projections.lifecycle.wording import topic_words
 from projections.reader import Reader
 from projections.snapshot import Scope, Snapshot
 
 DEEPEST: Final = 2  # A category at this depth is not split.
 
-_MEMBERSHIP_WEIGHT = 0.8
 _LABEL_WORDS = 3
 _LABEL_WORD_CHARACTERS = 30
 _SAMPLED_MEMBERS = 24
@@ -99,7 +98,7 @@ def boosted_nodes(reader: Reader, name: int | str) -> Array:
 
 
 def membership(category: Entity, removed: bool = False) -> Tie:
-    return Tie(MEMBER_OF, category, weight=_MEMBERSHIP_WEIGHT, removed=removed)
+    return Tie(MEMBER_OF, category, weight=MEMBERSHIP_WEIGHT, removed=removed)
 
 
 def closeness(space: Meanings, depth: int) -> float:

@@ -24,6 +24,9 @@ STRENGTH: Final = "$strength"
 REVIEWED: Final = "$reviewed"  # On an episode that was read for facts, whether or not it had any.
 MAINTAINED: Final = "$maintained"  # On a project.
 
+CITATION_WEIGHT: Final = 0.7  # Of a fact's edge to what it was drawn from.
+MEMBERSHIP_WEIGHT: Final = 0.8
+
 _LINK_HALF_LIFE = 45 * times.DAY
 
 

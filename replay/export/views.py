@@ -21,8 +21,7 @@ _TIME_OF = {
 
 @contextmanager
 def _views(snapshot: Snapshot, projects: list[str] | None) -> Iterator[duckdb.DuckDBPyConnection]:
-    relations = snapshot.projection.relations()
-    relations.move_to(snapshot.seq, snapshot.directory.ids, projects)
+    relations = snapshot.relations(projects)
     try:
         with relations.connection.cursor() as connection:
             yield connection

@@ -10,7 +10,14 @@ from eventstore.caller import Caller
 from eventstore.loose import strings
 from projections.graph import SUPERSEDES
 from projections.lifecycle.nodes import FIRST_CONFIDENCE, NODE_TYPE
-from projections.lifecycle.relations import DERIVED_FROM, MAY_CONTRADICT, MEMBER_OF, SUPPORTS
+from projections.lifecycle.relations import (
+    CITATION_WEIGHT,
+    DERIVED_FROM,
+    MAY_CONTRADICT,
+    MEMBER_OF,
+    MEMBERSHIP_WEIGHT,
+    SUPPORTS,
+)
 from replay.importers import Importer
 from replay.importers.database import Database, Row, has_tables, reading
 from replay.importers.job import Job
@@ -26,7 +33,6 @@ _TABLES = {
 }
 _TABLE_OF = {"episode": "episodes", "semantic": "semantic_nodes", "category": "categories"}
 _RELATIONS = {"causal": DERIVED_FROM, "topical": "related_to", "entity": "related_to"}
-_CITATION_WEIGHT, _MEMBERSHIP_WEIGHT = 0.7, 0.8
 
 
 def recognises(path: Path) -> bool:
@@ -88,7 +94,7 @@ class _Alaya:
                 target := self._named(other, row["target_id"])
             ):
                 # Alaya wears provenance away with time, and hindlog does not.
-                weight = _CITATION_WEIGHT if kind == "causal" else row.share("forward_weight", 0.5)
+                weight = CITATION_WEIGHT if kind == "causal" else row.share("forward_weight", 0.5)
                 self._edges[table, row["source_id"]].append(
                     Edge(_RELATIONS[kind], target, weight=weight)
                 )
@@ -132,11 +138,9 @@ class _Alaya:
             NODE_TYPE: row.text("node_type").lower() or "fact",
         }
         sources = (self._named("episodes", i) for i in row.texts("source_episodes_json"))
-        edges = [
-            Edge(DERIVED_FROM, source, weight=_CITATION_WEIGHT) for source in sources if source
-        ]
+        edges = [Edge(DERIVED_FROM, source, weight=CITATION_WEIGHT) for source in sources if source]
         if category := self._named("categories", row.get("category_id")):
-            edges.append(Edge(MEMBER_OF, category, weight=_MEMBERSHIP_WEIGHT))
+            edges.append(Edge(MEMBER_OF, category, weight=MEMBERSHIP_WEIGHT))
         record.edges = [*record.edges, *edges]
 
     def _preference(self, row: Row, record: Record) -> None:

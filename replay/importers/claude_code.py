@@ -1,6 +1,5 @@
 """Claude Code's transcripts: what was said, run and edited."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec import Raw, Struct
 from eventstore import loose, tool_calls
 from eventstore.activity import Activity, Ran, Said
 from eventstore.caller import Caller
+from replay import agent_homes
 from replay.importers import Importer
 from replay.importers.job import Job
 from replay.importers.transcripts.lines import Clock, opening, records
@@ -265,7 +265,7 @@ def last_written(path: Path) -> tuple[bytes, str]:
 
 
 def usual(caller: Caller) -> list[Path]:
-    return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"]
+    return [agent_homes.claude() / "projects"]
 
 
 def run(path: Path, job: Job) -> None:

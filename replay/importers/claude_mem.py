@@ -12,7 +12,7 @@ from eventstore.caller import Caller
 from eventstore.checkout import Checkout
 from projections.context import tree
 from projections.lifecycle.nodes import FIRST_CONFIDENCE, NODE_TYPE
-from projections.lifecycle.relations import DERIVED_FROM
+from projections.lifecycle.relations import CITATION_WEIGHT, DERIVED_FROM
 from replay.importers import Importer
 from replay.importers.database import Database, Row, has_tables, reading
 from replay.importers.job import NOT_CHOSEN, Job
@@ -21,7 +21,6 @@ from replay.importers.project_names import ProjectNames
 from replay.sync.policy import SHARED
 
 _MILLISECOND = 1_000
-_CITATION_WEIGHT = 0.7
 _READ_WEIGHT = 0.4
 _SECTIONS = ("investigated", "learned", "completed", "next_steps", "notes")
 # Each column has had two names.
@@ -107,7 +106,7 @@ class _ClaudeMem:
             yield Record(
                 ref("fact", named.identity, fact),
                 {"content": fact, "confidence": FIRST_CONFIDENCE, NODE_TYPE: "fact"},
-                edges=[Edge(DERIVED_FROM, named, weight=_CITATION_WEIGHT)],
+                edges=[Edge(DERIVED_FROM, named, weight=CITATION_WEIGHT)],
             )
 
     def _item(self, row: Row) -> Iterator[Record]:

@@ -1,6 +1,5 @@
 """Codex's rollouts: what was said, run and edited."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from eventstore.activity import Said
 from eventstore.caller import Caller
 from eventstore.events import derived_id
 from eventstore.loose import first_text, mapping, text, text_of
+from replay import agent_homes
 from replay.importers import Importer
 from replay.importers.job import Job
 from replay.importers.transcripts.codex_calls import Calls, Item
@@ -202,7 +202,7 @@ def recognises(path: Path) -> bool:
 
 
 def usual(caller: Caller) -> list[Path]:
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    home = agent_homes.codex()
     return [home / "archived_sessions", home / "sessions"]
 
 

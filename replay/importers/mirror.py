@@ -17,6 +17,7 @@ from eventstore.builders import Description
 from eventstore.checkout import Checkout
 from eventstore.errors import HindlogError, invalid
 from eventstore.events import INTERNAL, derived_id
+from eventstore.loose import clean
 from projections.draft import Draft, Tie
 from projections.entity import RETRACTED, Entity
 from projections.projects import Project
@@ -83,11 +84,6 @@ def ref(kind: str, *identity: object) -> Ref:
     """For a record whose id means nothing to people."""
     digest = derived_id(kind, *(clean(str(part)) for part in identity))
     return Ref(kind, f"{kind}:{digest[:16]}", digest)
-
-
-def clean(text: str) -> str:
-    """JavaScript cuts strings in the middle of a character, and JSON carries the half."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def home_of(job: Job, checkout: Checkout | None = None) -> Checkout:

@@ -1,7 +1,6 @@
 """Finding the project that another program knows only by its folder's name."""
 
 import json
-import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from eventstore.checkout import Checkout
 from projections.projects import EVERY_PROJECT, PERSONAL
 from projections.snapshot import Snapshot
+from replay import agent_homes
 from replay.importers.job import Job
 
 
@@ -44,7 +44,7 @@ class ProjectNames:
     @cached_property
     def _folders(self) -> list[Path]:
         """Those that Claude Code has worked in."""
-        settings = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+        settings = agent_homes.claude_state()
         with suppress(OSError, ValueError, LookupError, TypeError):
             return list(map(Path, json.loads(settings.read_bytes())["projects"]))
         return []

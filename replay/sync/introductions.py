@@ -68,8 +68,7 @@ def register(store: Store, caller: Caller, project_id: str | None, joining: str 
     def decide(snapshot: Snapshot, earlier: Pending | None) -> tuple[Draft, str]:
         draft = Draft(snapshot, caller, "sync", project_id, earlier)
         own = draft.project
-        is_here = draft.directory.of_checkout(caller.checkout).key == own.key
-        entity = draft.describe_project(own, {}, caller.checkout if is_here else None)
+        entity = draft.describe_project(own, {}, draft.checkout_of(own))
         if not joining or joining in own.members:
             return draft, own.key
         if not _could_be_key(joining) or draft.directory.named(joining):

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from eventstore import times, tool_calls
+from eventstore import loose, times, tool_calls
 from eventstore.activity import Activity, Edited, Ran, Said
 from eventstore.errors import invalid
-from eventstore.tool_calls import first_text, text
+from eventstore.loose import first_text, mapping, text
 
 _STARTS = ("SessionStart", "sessionStart")
 _PROMPTS = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt")
@@ -44,13 +44,7 @@ def decode(data: bytes) -> Fields:
     try:
         sent = msgspec.json.decode(source)
     except msgspec.DecodeError as error:
-        import json
-
-        try:  # JavaScript that cuts a long output can leave half of a surrogate pair.
-            sent = json.loads(
-                json.dumps(json.loads(source), ensure_ascii=False).encode(errors="replace")
-            )
-        except ValueError:
+        if (sent := loose.decoded(source)) is None:
             raise invalid(f"The payload is not JSON: {error}.") from None
     if not isinstance(sent, dict) or not text(sent.get("hook_event_name")):
         raise invalid("The payload is not a JSON object with a hook_event_name.")
@@ -82,7 +76,7 @@ def read(sent: Fields, client: str, at: int) -> Payload:
 
 
 def _read_tool_call(payload: Payload, sent: Fields, client: str, at: int) -> None:
-    tool, given = sent.get("tool_name"), _object(sent.get("tool_input"))
+    tool, given = sent.get("tool_name"), mapping(sent.get("tool_input"))
     response = sent.get("tool_response", sent.get("tool_output"))
     call_id = text(sent.get("tool_use_id")) or os.urandom(16).hex()
     is_done = payload.event != "PreToolUse"
@@ -99,7 +93,7 @@ def _read_tool_call(payload: Payload, sent: Fields, client: str, at: int) -> Non
         if payload.event.endswith("Failure"):
             payload.activity = _failed(ran, sent)
         elif client == "gemini":
-            payload.activity = _described(ran, _object(response))
+            payload.activity = _described(ran, mapping(response))
         else:
             payload.activity = _returned(ran, given, response, client)
         if client == "codex" and ran.exit_code is None:
@@ -126,7 +120,7 @@ def _failed(ran: Ran, sent: Fields) -> Ran | None:
 
 
 def _returned(ran: Ran, given: Fields, response: Any, client: str) -> Ran:
-    result = _object(response)
+    result = mapping(response)
     if not result.keys() & {"stdout", "stderr", "output", "exit_code", "exitCode"}:
         result = {}  # The command itself printed JSON.
     if not result and isinstance(response, str):
@@ -138,9 +132,9 @@ def _returned(ran: Ran, given: Fields, response: Any, client: str) -> Ran:
         codes = (
             result.get("exit_code"),
             result.get("exitCode"),
-            _object(result.get("metadata")).get("exit_code"),
+            mapping(result.get("metadata")).get("exit_code"),
         )
-        ran.exit_code = next((c for c in codes if type(c) is int and abs(c) < 2**33), None)
+        ran.exit_code = next((code for code in map(loose.code, codes) if code is not None), None)
     unfinished = ("interrupted", "backgroundTaskId", "returnCodeInterpretation")
     if given.get("run_in_background") or any(map(result.get, unfinished)):
         ran.exit_code = None
@@ -166,7 +160,7 @@ def _described(ran: Ran, response: Fields) -> Ran:
         ran.output = "\n".join(lines).removeprefix("(empty)")
         is_whole = re.fullmatch(r"-?\d{1,10}", code) and signal in ("(none)", "0")
         ran.exit_code = int(code) if is_whole else None
-    if error := text(_object(response.get("error")).get("message")):
+    if error := text(mapping(response.get("error")).get("message")):
         ran.exit_code, ran.failed, ran.output = ran.exit_code or None, True, ran.output or error
     return ran
 
@@ -177,24 +171,16 @@ def _code_in_rollout(path: str, call_id: str) -> int | None:
         file.seek(max(file.seek(0, os.SEEK_END) - _ROLLOUT_BYTES, 0))
         for line in reversed(file.read().split(b"\n")):
             if msgspec.json.encode(call_id) in line:
-                item = _object(_object(line.decode(errors="replace")).get("payload"))
-                code = _object(item.get("item", item)).get("exit_code")
+                item = mapping(mapping(loose.decoded(line)).get("payload"))
+                code = loose.code(mapping(item.get("item", item)).get("exit_code"))
                 code = tool_calls.exit_code(text(item.get("output")))[0] if code is None else code
-                if type(code) is int:
+                if code is not None:
                     return code
     return None
 
 
 def _went_wrong(event: str, response: Any) -> bool:
-    result, said = _object(response), text(response)
+    result, said = mapping(response), text(response)
     if event.endswith("Failure") or result.get("error") or result.get("success") is False:
         return True
     return bool(tool_calls.exit_code(said)[0]) or said.startswith("apply_patch verification failed")
-
-
-def _object(value: Any) -> Fields:
-    """Some clients send an object as JSON text."""
-    if isinstance(value, str) and value.startswith("{"):
-        with suppress(msgspec.DecodeError):
-            value = msgspec.json.decode(value)
-    return value if isinstance(value, dict) else {}

@@ -13,8 +13,7 @@ def project_key(store: Store, caller: Caller, project_id: str | None = None) -> 
     def decide(snapshot: Snapshot, earlier: Pending | None) -> tuple[Draft, str]:
         draft = Draft(snapshot, caller, "serve", project_id, earlier)
         if draft.project.entity is None:
-            is_own = draft.directory.of_checkout(caller.checkout).key == draft.project.key
-            draft.describe_project(draft.project, {}, caller.checkout if is_own else None)
+            draft.describe_project(draft.project, {}, draft.checkout_of(draft.project))
         return draft, draft.project.key
 
     return commit(store, decide).outcome

@@ -1,6 +1,5 @@
 """Where each client keeps its servers, instructions, commands and hooks."""
 
-import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Final
 import platformdirs
 
 from eventstore.errors import invalid
+from replay import agent_homes
 from server.hooks import clients as hooked
 
 _ALIASES: Final = hooked.ALIASES | {
@@ -61,28 +61,21 @@ def named(words: list[str], root: Path | None) -> list[Client]:
     return [available[name] for name in dict.fromkeys(names)]
 
 
-def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
-
-
 def _application(name: str) -> Path:
     return platformdirs.user_config_path(name, appauthor=False, roaming=True)
 
 
 def _for_user() -> list[Client]:
     home = Path.home()
-    claude, codex = (
-        _folder("CLAUDE_CONFIG_DIR", home / ".claude"),
-        _folder("CODEX_HOME", home / ".codex"),
+    claude, codex = agent_homes.claude(), agent_homes.codex()
+    opencode = agent_homes.folder(
+        "OPENCODE_CONFIG_DIR", agent_homes.folder("XDG_CONFIG_HOME", home / ".config") / "opencode"
     )
-    opencode = _folder(
-        "OPENCODE_CONFIG_DIR", _folder("XDG_CONFIG_HOME", home / ".config") / "opencode"
-    )
-    gemini, google = _folder("GEMINI_CLI_HOME", home) / ".gemini", home / ".gemini"
+    gemini, google = agent_homes.folder("GEMINI_CLI_HOME", home) / ".gemini", home / ".gemini"
     desktop, code, cursor = _application("Claude"), _application("Code"), home / ".cursor"
-    copilot, antigravity = _folder("COPILOT_HOME", home / ".copilot"), google / "config"
+    copilot, antigravity = agent_homes.folder("COPILOT_HOME", home / ".copilot"), google / "config"
     return [
-        _claude_code(claude, _folder("CLAUDE_CONFIG_DIR", home) / ".claude.json", claude),
+        _claude_code(claude, agent_homes.claude_state(), claude),
         Client("claude-desktop", desktop, None, (desktop / "claude_desktop_config.json",)),
         _codex(codex, codex, home / ".agents"),
         _opencode(opencode, opencode, claude / "CLAUDE.md"),

@@ -12,6 +12,7 @@ from projections.entity import Entity
 from projections.graph import SUPERSEDES
 from projections.lifecycle.likeness import STATEMENTS, quick_matches
 from projections.reader import Reader, present
+from projections.subjects import subject_named
 from server.registry import Id, Write, doc, writes
 from server.tools.alaya.consolidation import Consolidation, excerpt, prompt
 
@@ -56,7 +57,7 @@ def remember(args: Remember, draft: Draft) -> Callable[[Reader], Remembered]:
         **{"@session": draft.session(args.session_id)}
     )
     outdated = superseding(draft, args.supersedes)
-    ties = [Tie("refs", draft.subject(subject)) for subject in args.about]
+    ties = [Tie("refs", subject_named(draft, subject)) for subject in args.about]
     episode = draft.state(draft.new_id("episode"), "episode", fields, [*ties, *outdated])
     project_id = draft.project.id
 

@@ -16,8 +16,9 @@ from projections.lifecycle import categories
 from projections.lifecycle.nodes import FIRST_CONFIDENCE, KNOWLEDGE_TYPES, NODE_TYPE
 from projections.lifecycle.pace import unconsolidated
 from projections.lifecycle.preferences import crystallise
-from projections.lifecycle.relations import DERIVED_FROM, REVIEWED
+from projections.lifecycle.relations import CITATION_WEIGHT, DERIVED_FROM, REVIEWED
 from projections.reader import Reader
+from projections.subjects import subject_named
 from server.registry import Id, Write, doc, writes
 from server.tools.alaya.consolidation import LISTED, excerpt
 from server.tools.remember import Similar, similar_to, superseding
@@ -26,7 +27,7 @@ NodeType = Literal["fact", "relationship", "event", "concept"]
 
 _ITEMS = 500
 _CITED_EPISODES = 100  # Of one session. For the rest, a fact cites the session itself.
-_CITATION_WEIGHT, _FULL_CITATIONS = 0.7, 3
+_FULL_CITATIONS = 3
 _MEMBERS_EMBEDDED = 100
 
 
@@ -154,7 +155,7 @@ def _in_session(draft: Draft, session_id: str) -> _Distilled:
 def _citing(sources: list[Entity]) -> list[Tie]:
     """What cites a whole session says little of each episode, and must not be recalled with all."""
     share = min(math.sqrt(_FULL_CITATIONS / max(len(sources), 1)), 1)
-    weight = round(_CITATION_WEIGHT * share, 2)
+    weight = round(CITATION_WEIGHT * share, 2)
     return [Tie(DERIVED_FROM, source, weight=weight) for source in sources]
 
 
@@ -167,7 +168,7 @@ def _fact(draft: Draft, fact: Fact, sources: list[Entity]) -> Entity:
     ties = [
         *_citing(sources),
         *superseding(draft, fact.supersedes),
-        *(Tie("refs", draft.subject(subject)) for subject in fact.about),
+        *(Tie("refs", subject_named(draft, subject)) for subject in fact.about),
     ]
     return draft.state(draft.new_id("fact"), "fact", fields, ties)
 

@@ -11,6 +11,7 @@ from projections.context.promotion import Lesson, Promoter, Ruling
 from projections.draft import Draft, Tie
 from projections.lifecycle.relations import DERIVED_FROM
 from projections.reader import present
+from projections.subjects import subject_named
 from server.registry import Id, QueryText, Write, doc, writes
 from server.tools.memory_engine.nodes import Kind, type_of
 from server.tools.memory_engine.reflect import Candidate, candidate
@@ -40,7 +41,7 @@ def add_memory(args: AddMemory, draft: Draft) -> Candidate:
         )
     title, text = draft.masker.value([args.title or args.summary, args.summary])
     extra = present(tags=args.tags or None, importance=args.importance, **{"@parent": parent})
-    about = [draft.subject(subject) for subject in args.about if subject.strip()]
+    about = [subject_named(draft, subject) for subject in args.about if subject.strip()]
     lesson = Lesson(
         type_of(args.kind), tree.title_for(title), text, args.confidence, None, about, (), extra
     )
