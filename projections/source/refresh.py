@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import tantivy
@@ -27,9 +27,6 @@ from eventstore.log import Log
 from projections.faults import CacheFaultError, cache_faults
 from projections.source import listing, passages, policy, stored, syntax
 from projections.source.stored import Entry, Manifest
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _AHEAD_BYTES = 256 << 10
 _WRITER_BYTES = 128 << 20
@@ -54,7 +51,7 @@ class _Job(NamedTuple):
     path: str
     text: str
     entry: Entry
-    tree: "Future[Node] | None"
+    outline: Future[syntax.Outline] | None
 
 
 class Refresh:
@@ -185,19 +182,21 @@ class Refresh:
             known[name] = Entry(signature, 0, 0, refusal.reason, refusal.reason != policy.UNSTEADY)
             return None
         language = syntax.language_of(path)
-        tree = parser.submit(syntax.parse, language, text) if language else None
-        return _Job(path, text, Entry(signature, digest, settled=settled), tree)
+        outline = parser.submit(syntax.outline, language, text) if language else None
+        return _Job(path, text, Entry(signature, digest, settled=settled), outline)
 
     def _add(self, job: _Job) -> None:
-        path, text, entry, tree = job
+        path, text, entry, outline = job
         if self._remove(path):
             self.changes.changed += 1
         else:
             self.changes.new += 1
-        root = tree.result() if tree else None
-        chunks, summary, parsed = passages.split(path, text, blocks(self._log), root)
+        found = outline.result() if outline else None
+        chunks, summary, parsed = passages.split(path, text, blocks(self._log), found)
+        # Made first: each one that comes after a pause has to wake tantivy's thread.
+        documents = list(stored.documents([*chunks, summary] if summary else [], entry.digest))
         with cache_faults:
-            for document in stored.documents([*chunks, summary] if summary else [], entry.digest):
+            for document in documents:
                 self._writer.add_document(document)
         entry.chunks = len(chunks)
         entry.remark = "" if parsed else f"does not all parse as {syntax.language_of(path)}"
@@ -211,9 +210,9 @@ class Refresh:
             raise policy.RefusedError(path, "generated, or a dependency")
         if ".hindlog" in path.split("/") or _SYNCED.search(path):
             raise policy.RefusedError(path, "part of a sync folder")
-        if (file := self._root / path).is_symlink():
+        if os.path.islink(file := f"{self._root}/{path}"):  # noqa: PTH114 - once for each file
             raise policy.RefusedError(path, "a symbolic link")
-        if file.is_dir():
+        if os.path.isdir(file):  # noqa: PTH112
             raise policy.RefusedError(path, "a submodule or nested repository")
         if (content := policy.read(self._root, path)).path != path:
             raise policy.RefusedError(path, "a symbolic link")
