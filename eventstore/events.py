@@ -123,9 +123,7 @@ class Event(Struct, forbid_unknown_fields=True, gc=False):
         return not self.salt
 
     def intact(self) -> bool:
-        if self.erased:
-            return self.body == BLANK
-        return self.digest == digest_of(self.salt, self.body)
+        return self.digest == digest_of(self.salt, self.body) if self.salt else self.body == BLANK
 
     def decode(self) -> Body | None:
         """The typed body, or None if it is erased or of a kind that this version lacks."""
@@ -160,6 +158,4 @@ def derived_id(*identity: str) -> str:
 
 
 def digest_of(salt: str, body: Raw) -> str:
-    digest = sha256(salt.encode())
-    digest.update(body)
-    return digest.hexdigest()
+    return sha256(salt.encode() + body).hexdigest()

@@ -43,7 +43,7 @@ def stand_ins(log: Log) -> dict[str, Event]:
 
 def substituted(log: Log, entries: Sequence[Entry]) -> list[Entry]:
     """With each blank replaced by its copy, which at its own place is then a mere repeat."""
-    if not any(not event.salt for entry in entries for event in entry.record.events):
+    if all(event.salt for entry in entries for event in entry.record.events):
         return list(entries)
     copies = stand_ins(log)
     return [_substituted(entry, copies) for entry in entries]

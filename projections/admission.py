@@ -1,7 +1,7 @@
 """Which of a batch's events count: not repeats, and nothing that a purge names."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,12 @@ from projections.keys import hashed, node_of
 Said = Edit | Linked
 Admitted = tuple[int, int, int, Event, Said]  # Its row of `catalog.events`, its seq, and its node.
 _Placed = tuple[int, Entry, int, Event]  # The hash of its id, its record, and its index there.
+
+
+class Admission(NamedTuple):
+    events: list[Event]  # The new rows of `catalog.events`.
+    changes: list[Admitted]  # Those that change an entity.
+    displaced: dict[int, Said]  # For each that outranks a copy of itself, what that copy said.
 
 
 class ErasurePendingError(Exception):
@@ -42,13 +48,8 @@ def unless_purged(catalog: Catalog, ordinal: int, event: Event) -> Event:
     return event
 
 
-def admit(
-    catalog: Catalog, log: Log, entries: Sequence[Entry]
-) -> tuple[list[Admitted], dict[int, Said]]:
-    """Note each event that is not a repeat, and give those that change an entity.
-
-    With them comes, for each that outranks a copy of itself, what that copy said.
-    """
+def admit(catalog: Catalog, log: Log, entries: Sequence[Entry]) -> Admission:
+    """Note each event that is not a repeat."""
     arrived = [
         (hashed(event.id), entry, index, event)
         for entry in entries
@@ -82,7 +83,7 @@ def admit(
     catalog.erasures.extend(list(zip(named)))
     if _is_erasure_pending(catalog, log, arrived, named, stood_for):
         raise ErasurePendingError(entries[-1].record.seq)
-    return changes, displaced
+    return Admission([event for _, _, _, event in placed], changes, displaced)
 
 
 def _without_repeats(

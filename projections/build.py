@@ -15,11 +15,12 @@ from eventstore.errors import HindlogError, storage_errors
 from eventstore.log import Log, PositionLostError
 from eventstore.writer import create_store
 from projections.admission import ErasurePendingError
+from projections.arrow_rows import NewRows, last_rows
 from projections.catalog import Catalog
 from projections.checkpoints import TABLES_FILE, TEXT_FOLDER, Checkpoint, Checkpoints
 from projections.faults import CacheFaultError
 from projections.projector import project, unprojected
-from projections.tables import NewRows, TableWriter
+from projections.tables import TableWriter
 from projections.text_index import TextTotals, TextWriter
 
 Progress = Callable[[int], object]  # Told how many more bytes of the log are done.
@@ -88,31 +89,33 @@ def replay_into(
     with TableWriter(folder / TABLES_FILE) as tables, ThreadPoolExecutor(1) as loader, _no_gc():
         # In one transaction, rows go straight to the file and not through its write-ahead log.
         loading: Future[object] = loader.submit(tables.connection.begin)
-        for rows in _projected(folder, catalog, log, text, progress):
+        for lot in _projected(folder, catalog, log, text, progress):
             loading.result()
-            loading = loader.submit(tables.insert, rows)
+            loading = loader.submit(tables.insert, lot)
         loading.result()
         tables.connection.commit()
 
 
 def _projected(
     folder: Path, catalog: Catalog, log: Log, text: TextWriter | None, progress: Progress | None
-) -> Iterator[NewRows]:
+) -> Iterator[list[NewRows]]:
     """The new rows, in larger lots than are projected at once: each load has a fixed cost."""
-    before, lines, size = catalog.counts(), list[bytes](), 0
+    lot, size = list[NewRows](), 0
     for entries in unprojected(log, catalog.position):
-        entities = project(catalog, log, entries)
+        edges_before = len(catalog.edges)
+        events, entities = project(catalog, log, entries)
+        lot.append(last_rows(catalog, events, entities, len(catalog.edges) - edges_before))
+        catalog.spill(folder)
         if text:
             text.add(catalog, entities)
-        lines += (new := [entry.line for entry in entries])
-        size += (done := sum(map(len, new)))
+        size += (done := sum([len(entry.line) for entry in entries]))
         if progress:
             progress(done)
         if size > _LOAD_BYTES:
-            yield TableWriter.rows_since(catalog, before, lines)
-            catalog.spill(folder)
-            before, lines, size = catalog.counts(), [], 0
-    yield TableWriter.rows_since(catalog, before, lines)
+            yield lot
+            lot, size = [], 0
+    if lot:
+        yield lot
 
 
 @contextmanager

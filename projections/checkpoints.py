@@ -17,7 +17,7 @@ from projections.faults import CacheFaultError, cache_faults
 from projections.text_index import TextTotals
 
 # Raise this with any change to what is projected or how it is laid out.
-SCHEMA_VERSION: Final = "v6"
+SCHEMA_VERSION: Final = "v7"
 
 TABLES_FILE: Final = "tables.duckdb"
 TEXT_FOLDER: Final = "text"

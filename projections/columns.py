@@ -3,17 +3,23 @@
 import mmap
 import struct
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, starmap
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Packed = tuple[Array, bytes]  # Byte strings end to end, and where each ends.
 
-_UNSORTED_ROWS = 20_000  # A look-up scans at most this many rows before they are sorted in.
+# A look-up scans so many rows, or one in so many of a huge table, before they are sorted in.
+_UNSORTED_ROWS, _UNSORTED_SHARE = 20_000, 32
 _SPARE_ROWS = 30_000
+_SIEVE_BITS = (1 << 15) - 1
+
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def integers(values: Sequence[int] | Array = ()) -> Array:
@@ -24,6 +30,17 @@ def distinct(values: Sequence[int] | Array) -> Array:
     """In order. `np.unique` hashes, which on many integers is dozens of times slower."""
     ordered = np.sort(integers(values))
     return ordered[np.concatenate(([True], ordered[1:] != ordered[:-1]))[: len(ordered)]]
+
+
+def packed(blobs: Sequence[bytes | msgspec.Raw]) -> Packed:
+    return np.fromiter(map(len, blobs), np.int64, len(blobs)).cumsum(), b"".join(blobs)
+
+
+def packed_json(values: Sequence[Any]) -> Packed:
+    """One call for all is several times quicker than one for each."""
+    lines = _encode_lines(values)
+    newlines = (np.frombuffer(lines, np.uint8) == ord("\n")).nonzero()[0]
+    return newlines - np.arange(len(newlines)), lines.replace(b"\n", b"")
 
 
 def _mapped(path: Path, dtype: Any) -> Array:
@@ -66,7 +83,7 @@ class Table:
             packed = np.frombuffer(b"".join(starmap(self._pack, rows)), np.uint8)
             self._rows.view(np.uint8)[self._count * size : end * size] = packed
         self._count = end
-        if end - self._sorted_count > _UNSORTED_ROWS:
+        if end - self._sorted_count > max(_UNSORTED_ROWS, end // _UNSORTED_SHARE):
             self._sort()
 
     def find(self, column: str, key: int) -> Array:
@@ -86,7 +103,11 @@ class Table:
         counts = keys.searchsorted(sought, "right") - starts
         older = rows[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
         recent = self._rows[column][self._sorted_count : self._count]
-        newer = (sought.take(sought.searchsorted(recent), mode="clip") == recent).nonzero()[0]
+        # Keys are hashes, so their last bits rule out most rows without a search.
+        sieve = np.zeros(_SIEVE_BITS + 1, bool)
+        sieve[sought & _SIEVE_BITS] = True
+        newer = sieve[recent & _SIEVE_BITS].nonzero()[0]
+        newer = newer[sought.take(sought.searchsorted(recent[newer]), mode="clip") == recent[newer]]
         return np.concatenate((older, newer + self._sorted_count))
 
     def _sort(self) -> None:
@@ -149,17 +170,15 @@ class Blobs:
                 else self._recent[start - saved : end - saved]
             )
 
-    def extend(self, blobs: Sequence[bytes]) -> None:
-        ends = accumulate(map(len, blobs), initial=len(self._saved) + len(self._recent))
-        self.ends.extend(list(zip(ends))[1:])
-        self._recent += b"".join(blobs)
+    def extend(self, ends: Array, data: bytes) -> None:
+        self.ends.extend((ends + (len(self._saved) + len(self._recent))).view([("end", "i8")]))
+        self._recent += data
 
-    def unsaved(self, first_row: int) -> tuple[Array, bytes]:
-        """The offsets and bytes of the rows from `first_row` on, as Arrow lays strings out."""
-        ends = self.ends["end"]
-        start = ends.item(first_row - 1) if first_row else 0
-        data = bytes(memoryview(self._recent)[start - len(self._saved) :])
-        return np.concatenate(([0], ends[first_row:] - start)), data
+    def last(self, count: int) -> Packed:
+        """None of them may have been spilled."""
+        ends, first = self.ends["end"], len(self.ends) - count
+        start = ends.item(first - 1) if first else 0
+        return ends[first:] - start, bytes(memoryview(self._recent)[start - len(self._saved) :])
 
     def spill(self, folder: Path) -> None:
         """Move what is in memory to the end of the folder's file, which holds all before it."""

@@ -1,8 +1,9 @@
 """What follows from an entity's fields. None of it is logged, so a better rule improves history."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, Final
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, Final, NamedTuple
 
 from eventstore.events import INTERNAL, REFERENCE
 from projections.entity import ALIAS, DISPUTED, Entity
@@ -50,11 +51,35 @@ def node_for(reference: Any, project: str) -> int | None:
     return None
 
 
+class _Shape(NamedTuple):
+    """What follows from the names of the fields alone, which most entities share with many."""
+
+    references: list[str]
+    naming: list[str]
+    aliases: list[str]
+    texts: list[str]  # The main ones first.
+    labels: list[int]
+
+
+@lru_cache(maxsize=256)
+def _shape(*fields: str) -> _Shape:
+    lesser = sorted(set(fields) - _NOT_TEXT - set(_LEADING_FIELDS))
+    return _Shape(
+        [name for name in fields if name.startswith(REFERENCE)],
+        [name for name in fields if name in _NAMING_FIELDS],
+        [name.removeprefix(ALIAS) for name in fields if name.startswith(ALIAS)],
+        [name for name in _LEADING_FIELDS if name in fields]
+        + [name for name in lesser if not name.startswith((REFERENCE, INTERNAL))],
+        [STAMPED] * any(name.startswith(("$code:", "$stale")) for name in fields)
+        + [DOUBTED] * ("$stale" in fields),
+    )
+
+
 def implied_edges(entity: Entity, node: int) -> dict[str, tuple[int, str, int]]:
     """The edges that its fields stand for, as (source, relation, target) by field."""
     edges = {}
-    for name, value in entity.fields.items():
-        if name[:1] == REFERENCE and (target := node_for(value, entity.project)) is not None:
+    for name in _shape(*entity.fields).references:
+        if (target := node_for(entity.fields[name], entity.project)) is not None:
             edges[name] = node, name[1:], target
     # A link that is an entity of its own also joins its two ends directly.
     if entity.type == "link" and not entity.hidden and "@from" in edges and "@to" in edges:
@@ -65,22 +90,16 @@ def implied_edges(entity: Entity, node: int) -> dict[str, tuple[int, str, int]]:
 
 def names(entity: Entity) -> list[str]:
     """All that the entity can be asked for by, word for word."""
-    found = [entity.key]
-    for name, value in entity.fields.items():
-        if name in _NAMING_FIELDS and isinstance(value, str):
-            found.append(value)
-        elif ALIAS in name and name.startswith(ALIAS):
-            found.append(name.removeprefix(ALIAS))
-    return found
+    shape = _shape(*entity.fields)
+    values = map(entity.fields.__getitem__, shape.naming)
+    return [entity.key, *(value for value in values if isinstance(value, str)), *shape.aliases]
 
 
 def labels(entity: Entity) -> set[int]:
-    found = set(map(label_of, names(entity)))
-    if INTERNAL in "".join(entity.fields):  # Most have no bookkeeping, and this says so quickly.
-        if any(name.startswith(("$code:", "$stale")) for name in entity.fields):
-            found.add(STAMPED)
-        if "$stale" in entity.fields:
-            found.add(DOUBTED)
+    shape = _shape(*entity.fields)
+    found = {label_of(entity.key), *shape.labels}
+    if shape.naming or shape.aliases:
+        found.update(map(label_of, names(entity)))
     if entity.type == "worktree":
         found.add(WORKTREE)
     return found | {DISPUTED} if len(entity.heads) > 1 and entity.conflicts() else found
@@ -117,14 +136,7 @@ def content(entity: Entity) -> str:
         and len(fields) < 4
     ):
         return said
-    ordered = [fields[name] for name in _LEADING_FIELDS if name in fields]
-    ordered += [
-        value
-        for name, value in sorted(fields.items())
-        if name not in _NOT_TEXT
-        and name not in _LEADING_FIELDS
-        and not name.startswith((REFERENCE, INTERNAL))
-    ]
+    ordered = [fields[name] for name in _shape(*fields).texts]
     return "\n".join(dict.fromkeys(_texts(ordered))) or entity.id
 
 
@@ -160,9 +172,9 @@ def indexed_text(entity: Entity, searched: str) -> str:
     return f"{searched}\n{entity_id.removeprefix(f'{entity.type}:')}"
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+def _texts(values: Iterable[Any]) -> Iterator[str]:
+    for item in values:
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, list | dict):
+            yield from _texts(item.values() if isinstance(item, dict) else item)

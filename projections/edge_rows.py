@@ -5,6 +5,7 @@ from typing import Any
 from eventstore.events import INTERNAL, Event, Linked, Stated
 from projections import derived
 from projections.catalog import FOREVER, Catalog, append_rows, open_rows
+from projections.columns import packed
 from projections.keys import hashed
 
 
@@ -57,7 +58,7 @@ class NewEdges:
             rows.append((*ends, code(relation), weight, present, relation.startswith(INTERNAL)))
             notes.append(note.encode())
         append_rows(table, rows)
-        self._catalog.notes.extend(notes)
+        self._catalog.notes.extend(*packed(notes))
 
     def _loses_tie(self, event: int, previous: int, rows: list[tuple[Any, ...]]) -> bool:
         """Between equal clocks the ids decide, so that the order of arrival does not."""

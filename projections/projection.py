@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from eventstore.events import Event
 from eventstore.log import Log
 from projections import derived
 from projections.catalog import Catalog
@@ -35,7 +38,7 @@ class Projection:
         self.directories: dict[int, Directory] = {}  # By how many project versions each knows.
         self._relations: Relations | None = None
         self._loaded_counts = self.saved_counts
-        self._unloaded_lines: list[bytes] = []
+        self._unloaded_events: list[Event] = []
 
     @property
     def tail_events(self) -> int:
@@ -43,22 +46,24 @@ class Projection:
 
     def catch_up(self) -> None:
         for entries in unprojected(self.log, self.catalog.position):
-            entities = project(self.catalog, self.log, entries)
+            events, entities = project(self.catalog, self.log, entries)
             add_traits(self.traits, entities, list(map(derived.searched_content, entities)))
-            lines = [entry.line for entry in entries]
-            self._unloaded_lines += lines
-            self.tail_bytes += sum(map(len, lines))
+            self._unloaded_events += events
+            self.tail_bytes += sum(len(entry.line) for entry in entries)
 
     def relations(self) -> "Relations":
         """DuckDB is neither imported nor fed until a read needs it."""
+        from projections.arrow_rows import last_rows
         from projections.tables import Relations
 
         if self._relations is None:
             self._relations = Relations(
                 self.checkpoint.folder / TABLES_FILE if self.checkpoint else None
             )
-        if self._unloaded_lines:
-            rows = Relations.rows_since(self.catalog, self._loaded_counts, self._unloaded_lines)
-            self._relations.insert(rows)
-            self._loaded_counts, self._unloaded_lines = self.catalog.counts(), []
+        if events := self._unloaded_events:
+            catalog, loaded = self.catalog, self._loaded_counts
+            entities = catalog.entities(np.arange(loaded["versions"], len(catalog.versions)))
+            edge_count = len(catalog.edges) - loaded["edges"]
+            self._relations.insert([last_rows(catalog, events, entities, edge_count)])
+            self._loaded_counts, self._unloaded_events = catalog.counts(), []
         return self._relations

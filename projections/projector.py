@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,14 +12,20 @@ from eventstore.stand_ins import substituted
 from projections import derived
 from projections.admission import ErasurePendingError, admit, logged_event
 from projections.catalog import FOREVER, Catalog, append_rows, open_rows
+from projections.columns import packed_json
 from projections.edge_rows import NewEdges
 from projections.entity import Edit, Entity, evolve, fold, follows
 from projections.keys import hashed, node_of
 
-_BATCH_RECORDS = 4_000  # More would not stay in the processor's cache.
+_BATCH_RECORDS = 1_000  # More would not stay in the processor's cache.
 _BATCH_BYTES = 4 << 20
 
-_encode = msgspec.json.Encoder().encode
+
+class Projected(NamedTuple):
+    """What the catalog's new rows stand for, in row order."""
+
+    events: list[Event]
+    entities: list[Entity]
 
 
 def unprojected(log: Log, after: Position) -> Iterator[list[Entry]]:
@@ -40,13 +46,10 @@ def batches(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-def project(catalog: Catalog, log: Log, entries: Sequence[Entry]) -> list[Entity]:
-    """Add the records' rows. Returns the new versions, in row order.
-
-    If this raises, the catalog is half updated and must be dropped.
-    """
+def project(catalog: Catalog, log: Log, entries: Sequence[Entry]) -> Projected:
+    """Add the records' rows. If this raises, the catalog is half updated and must be dropped."""
     catalog.records.extend([(entry.record.at, entry.offset) for entry in entries])
-    changes, displaced = admit(catalog, log, entries)
+    events, changes, displaced = admit(catalog, log, entries)
     nodes = [node for _, _, node, _, _ in changes]
     batch = _Batch(catalog, log, nodes + [node_of(b.project, b.entity) for b in displaced.values()])
     for ordinal, seq, node, event, body in changes:
@@ -58,7 +61,7 @@ def project(catalog: Catalog, log: Log, entries: Sequence[Entry]) -> list[Entity
             batch.edges.link(ordinal, seq, node, event, body)
     batch.finish()
     catalog.position = entries[-1].position
-    return batch.entities
+    return Projected(events, batch.entities)
 
 
 class _Batch:
@@ -139,7 +142,7 @@ class _Batch:
         catalog = self._catalog
         if self._versions:
             append_rows(catalog.versions, self._versions)
-            catalog.states.extend(list(map(_encode, self.entities)))
+            catalog.states.extend(*packed_json(self.entities))
             catalog.labels.extend(self._labels)
         self.edges.finish()
 

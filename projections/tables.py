@@ -1,4 +1,4 @@
-"""The DuckDB side of the projections. Catalog rows reach it through Arrow."""
+"""The DuckDB side of the projections."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -6,39 +6,27 @@ from pathlib import Path
 from typing import Any, Final, Self
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 
-from projections.catalog import Catalog
-from projections.columns import Array, Table
+from projections.arrow_rows import NewRows
 from projections.faults import CacheFaultError, cache_faults
 from projections.sql_text import quoted
 
 _HERE = Path(__file__).parent
 _BASE_BYTES = 56 << 20
 
-# A repeated event is in a line but not in the catalog, so the join leaves it out.
+# A row's short texts come as one JSON list, which is quicker to make than a column for each.
 _INSERTS = """
 INSERT INTO event_rows
-SELECT e."row", e.seq, make_timestamp(r."at"), event.id, event.kind, event.origin, event.clock,
-    event.replaces, e.node, nullif(event.body, 'null')
-FROM (
-    SELECT seq, "at", unnest(events) AS event, generate_subscripts(events, 1) - 1 AS "index"
-    FROM (SELECT unnest(from_json(line, '{"seq": "INTEGER", "at": "BIGINT", "events": [{
-        "id": "VARCHAR", "kind": "VARCHAR", "origin": "VARCHAR", "clock": "BIGINT",
-        "replaces": ["VARCHAR"], "body": "JSON"}]}')) FROM new_lines)
-) r JOIN new_events e USING (seq, "index");
+SELECT "row", seq, make_timestamp("at"), texts[1], texts[2], texts[3], clock, texts[4:], node,
+    if(body::VARCHAR = 'null', NULL, body)
+FROM (SELECT * REPLACE (from_json(texts, '["VARCHAR"]') AS texts) FROM new_events);
 
 INSERT INTO version_rows
-SELECT "row", previous, seq, event, node, hidden, project, coalesce(parts[1] ->> '$', parts[2] ->> '$'),
-    type, parts[3] ->> '$', make_timestamp(created), make_timestamp(updated), series, parts[4],
-    parts[2] ->> '$', coalesce(parts[5] ->> '$', parts[6] ->> '$'), parts[7] ->> '$'
-FROM (
-    SELECT *, json_extract(state, [
-        '$.fields.id', '$.key', '$.fields.status', '$.fields', '$.by.source', '$.by.tool', '$.by.source_ref'
-    ]) AS parts
-    FROM new_versions
-);
+SELECT "row", previous, seq, event, node, hidden, project, coalesce(texts[2], texts[1]), type,
+    texts[3], make_timestamp(created), make_timestamp(updated), series, fields, texts[1],
+    coalesce(texts[4], texts[5]), texts[6]
+FROM (SELECT * REPLACE (from_json(texts, '["VARCHAR"]') AS texts) FROM new_versions);
 
 INSERT INTO edge_rows
 SELECT "row", previous, seq, event, source, target, relation, weight, present, note FROM new_edges;
@@ -46,8 +34,6 @@ SELECT "row", previous, seq, event, source, target, relation, weight, present, n
 
 _VIEWS_SQL = (_HERE / "views.sql").read_text(encoding="utf-8")
 VIEWS: Final = tuple(re.findall(r"CREATE VIEW (\w+) AS +-- documented", _VIEWS_SQL))
-
-NewRows = dict[str, pa.Table]
 
 
 class TableWriter:
@@ -80,39 +66,8 @@ class TableWriter:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
-    @staticmethod
-    def rows_since(catalog: Catalog, counts: Mapping[str, int], lines: Sequence[bytes]) -> NewRows:
-        """A copy of the rows added since the catalog had `counts`, which came from `lines`."""
-        names = _strings(*_packed([name.encode() for name in catalog.codes.names]))
-
-        def columns(table: Table, plain: str, coded: str = "") -> dict[str, Any]:
-            first = counts[table.name]
-            return (
-                {"row": _numbers(np.arange(first, len(table)))}
-                | {name: _numbers(table[name][first:]) for name in plain.split()}
-                | {name: names.take(_numbers(table[name][first:])) for name in coded.split()}
-            )
-
-        versions = columns(
-            catalog.versions,
-            "previous seq event node hidden created updated series",
-            "project type",
-        )
-        edges = columns(
-            catalog.edges, "previous seq event source target weight present", "relation"
-        )
-        states, notes = (
-            catalog.states.unsaved(counts["versions"]),
-            catalog.notes.unsaved(counts["edges"]),
-        )
-        return {
-            "new_lines": pa.table({"line": _strings(*_packed(lines))}),
-            "new_events": pa.table(columns(catalog.events, "seq index node")),
-            "new_versions": pa.table(versions | {"state": _strings(*states)}),
-            "new_edges": pa.table(edges | {"note": _strings(*notes)}),
-        }
-
-    def insert(self, rows: NewRows) -> None:
+    def insert(self, lot: Sequence[NewRows]) -> None:
+        rows = {name: pa.concat_tables(new[name] for new in lot) for name in lot[0]}
         if self._is_on_disk:
             # DuckDB fills all that it is allowed with blocks that it has written and will not read.
             needed = _BASE_BYTES + 4 * sum(table.nbytes for table in rows.values())
@@ -169,21 +124,3 @@ class Relations(TableWriter):
             return self.connection.execute(query, parameters).fetchall()
         except (duckdb.IOException, duckdb.FatalException, duckdb.InternalException) as error:
             raise CacheFaultError(str(error)) from error
-
-
-def _packed(blobs: Sequence[bytes]) -> tuple[Array, bytes]:
-    return np.cumsum([0, *map(len, blobs)], dtype=np.int64), b"".join(blobs)
-
-
-def _strings(offsets: Array, data: bytes) -> pa.Array:
-    return pa.LargeStringArray.from_buffers(
-        len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data)
-    )
-
-
-def _numbers(column: Array) -> pa.Array:
-    """`pa.array` would import pandas wherever that is installed, which takes half a second."""
-    copy = column.astype(np.int8) if column.dtype == bool else column.copy()
-    return pa.Array.from_buffers(
-        pa.from_numpy_dtype(copy.dtype), len(copy), [None, pa.py_buffer(copy)]
-    )

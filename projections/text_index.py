@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
@@ -12,17 +13,18 @@ import tantivy
 from msgspec import Struct
 from tantivy import Occur, Query
 
-from eventstore.events import ASSERTED
 from projections import derived, words
 from projections.catalog import Catalog
 from projections.columns import Array, Table, integers
 from projections.entity import Entity
 from projections.faults import cache_faults
+from projections.term_batches import TermBatches
 from projections.traits import add_traits, new_traits
 
 _K1, _B = 1.2, 0.75  # tantivy's own, so that both halves score alike.
 _WRITER_BYTES = 32 << 20
 _TIES_FOLLOWED = 1_000
+_FILTERED = ("project", "type", "asserted")
 
 
 class TextTotals(Struct):
@@ -61,27 +63,40 @@ class TextWriter:
         self.totals = TextTotals(totals.documents, totals.terms, totals.rows)
         self._folder, self._traits = folder, saved_traits(folder, totals)
         self._writer = tantivy.Index(_SCHEMA, str(folder)).writer(_WRITER_BYTES, num_threads=1)
+        self._batches = TermBatches()
+        self._pending: tuple[Callable[[], list[str]], Iterable[tuple[int, ...]]] = list, ()
 
     def add(self, catalog: Catalog, entities: Sequence[Entity]) -> None:
-        """`entities` are the catalog's last rows."""
-        code = catalog.codes.of
+        """`entities` are the catalog's last rows. They are indexed a batch later."""
+        self._index_pending()
         texts = list(map(derived.searched_content, entities))
         add_traits(self._traits, entities, texts)
-        first, self.totals.rows = self.totals.rows, len(self._traits)
-        for row, (entity, text) in enumerate(zip(entities, texts, strict=True), first):
-            if terms := words.terms(derived.indexed_text(entity, text)):
+        rows = slice(self.totals.rows, len(self._traits))
+        columns = (catalog.versions[name][rows].tolist() for name in _FILTERED)
+        self._pending = (
+            self._batches.begin(list(map(derived.indexed_text, entities, texts))),
+            zip(range(rows.start, rows.stop), *columns, strict=True),
+        )
+        self.totals.rows = rows.stop
+
+    def _index_pending(self) -> None:
+        (wait, rows), self._pending = self._pending, (list, ())
+        for terms, (row, project, kind, asserted) in zip(wait(), rows, strict=True):
+            if terms:
                 document = tantivy.Document()
                 document.add_text("terms", terms)
                 document.add_integer("row", row)
-                document.add_integer("project", code(entity.project))
-                document.add_integer("type", code(entity.type))
-                if entity.by.via == ASSERTED:
+                document.add_integer("project", project)
+                document.add_integer("type", kind)
+                if asserted:
                     document.add_integer("asserted", 1)
                 self._writer.add_document(document)
                 self.totals.documents += 1
                 self.totals.terms += terms.count(" ") + 1
 
     def close(self) -> None:
+        with closing(self._batches):
+            self._index_pending()
         self._writer.commit()
         self._writer.wait_merging_threads()
         self._traits.save(self._folder)

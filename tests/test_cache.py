@@ -10,6 +10,8 @@ import psutil
 import pytest
 from harness import Memory, Server, eventually, hindlog, hindlog_json
 
+from eventstore.errors import HindlogError
+from projections import projector, term_batches
 from projections import store as store_module
 from projections.checkpoints import Checkpoints
 
@@ -140,3 +142,21 @@ def test_a_write_is_decided_again_if_another_got_in_first(store, monkeypatch):
 
     monkeypatch.setattr(first.store, "locked", after_a_rival)
     assert first.refused("ensure_task", task_id="x")["error_type"] == "conflict"
+
+
+def test_a_large_build_finds_the_same_terms_in_a_second_process(memory, monkeypatch):
+    for n in range(12):
+        memory.remember(content=f"Löwe{n} refreshSession timed out in src/auth_{n % 3}.py")
+    memory.store.checkpoint()
+    expected = memory.recall(query="lowe3 session auth_1.py", max_results=12)
+    monkeypatch.setattr(projector, "_BATCH_RECORDS", 3)
+    monkeypatch.setattr(term_batches, "_TEXTS_ALONE", 4)
+    children = psutil.Process().children()
+    memory.store.checkpoint(from_zero=True)
+    assert memory.recall(query="lowe3 session auth_1.py", max_results=12) == expected
+    assert len(expected["results"]) > 3 and psutil.Process().children() == children
+    dying = [sys.executable, "-c", "import sys; sys.stdin.buffer.read(1); sys.exit(3)"]
+    monkeypatch.setattr(term_batches, "command_for", lambda _: dying)
+    with pytest.raises(HindlogError, match="indexing process ended with 3"):
+        memory.store.checkpoint(from_zero=True)
+    assert memory.recall(query="lowe3 session auth_1.py", max_results=12) == expected
