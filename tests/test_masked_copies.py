@@ -1,7 +1,7 @@
 import json
 import random
 import shutil
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import pytest
 from harness import Memory, every_byte, hindlog, hindlog_json
@@ -66,6 +66,18 @@ def test_ids_that_hold_secrets_stay_distinct_and_linked(memory):
         mask(memory, secret)
         assert_gone(memory, secret)
     assert len({link["id"] for link in memory.show(id="hub")["links"]}) == 2
+
+
+def test_a_secret_goes_from_a_concept_s_id_and_from_every_spelling_in_a_url(memory):
+    secret = "Wombat Lantern/42!"
+    made = memory.create_concept(name=f"Vault {secret}", kind="config", summary=quote(secret))
+    memory.create_concept(
+        name="Key", kind="config", summary=quote_plus(secret), parent_id=made["id"]
+    )
+    mask(memory, secret)
+    assert b"lantern" not in every_byte(memory.path).lower()
+    [root] = memory.list_roots()["roots"]
+    assert (root["name"][:15], root["children"]) == ("Vault [REDACTED", ["Key"])
 
 
 def test_a_purged_secret_is_not_captured_again_by_any_route(memory, tmp_path):

@@ -137,6 +137,17 @@ def test_scrubbing(text, scrubbed):
     assert Scrubber(["/code/app"], "box7").text(text) == (scrubbed or text)
 
 
+def test_a_concept_named_after_a_path_stays_with_those_under_it(tmp_path, folder):
+    [ada, _] = replicas(tmp_path, folder)
+    parent = ada.create_concept(name="Data in /mnt/marker/q3", kind="config", summary="a")["id"]
+    child = ada.create_concept(name="Part", kind="config", summary="b", parent_id=parent)["id"]
+    ada.update_concept(id=parent, changes={"name": "Data"})
+    ada.concept("Logs")
+    ada.update_concept(id="logs", changes={"name": "Logs in /mnt/marker"})
+    assert {problem.name for problem in ada.sync().withheld} == {parent, child}
+    assert b"marker" not in every_byte(folder) and b"Logs in [PATH]" in every_byte(folder)
+
+
 def test_the_disk_settles_where_a_path_ends(tmp_path, repo):
     (tmp_path / "this is it" / "big client").mkdir(parents=True)
     (repo / "docs").mkdir(), (repo / "docs/a.md").touch()

@@ -2,7 +2,8 @@
 
 import json
 import os
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, quote_plus
 
 from eventstore import blocking, erasure, showings
 from eventstore.blocking import Block, escaped
@@ -13,6 +14,7 @@ from projections.audit import trail
 from projections.projects import PERSONAL
 from projections.snapshot import Snapshot
 from projections.store import Store
+from projections.vocabularies.concepts import slug
 from replay.purge.erase import erase_under_lock
 from replay.purge.plan import Plan, body_of
 
@@ -32,10 +34,14 @@ class Secret:
             )
         lines = (text, text.replace("\n", "\r\n"))
         # As it is, as it stands inside logged JSON, and as part of a URL.
-        spellings = {*lines, *(json.dumps(line)[1:-1] for line in lines), quote(text, safe="")}
-        self.forms = sorted(spellings, key=len, reverse=True)
-        self._stored = list(map(escaped, self.forms))
+        self.forms = list[str]()
+        self._seek(*lines, *(json.dumps(line)[1:-1] for line in lines))
+        self._seek(quote(text, safe=""), quote(text), quote_plus(text))
         self._text, self._mask = text, MASK
+
+    def _seek(self, *spellings: str) -> None:
+        self.forms = sorted({*self.forms, *spellings}, key=len, reverse=True)
+        self._stored = list(map(escaped, self.forms))
 
     def masked(self, text: str) -> str:
         for form in self.forms:
@@ -47,6 +53,9 @@ class Secret:
             raise invalid("That is a word of hindlog's own, or names a project or a type.")
         plan = Plan(snapshot)
         found = list(plan.current(trail.holding(snapshot, self._is_in)))
+        if any(self._is_spelt_by_id(body_of(event)) for _, event in found):
+            self._seek(slug(self._text))
+            found = list(plan.current(trail.holding(snapshot, self._is_in)))
         keys = (str(body_of(event).get(key)) for _, event in found for key in ("project", "entity"))
         if self._mask == MASK and any(self.masked(key) != key for key in keys):
             self._mask = f"[REDACTED-{os.urandom(3).hex()}]"  # Or two ids could become one.
@@ -69,6 +78,12 @@ class Secret:
 
         store.read(lambda _: None)  # Catch up first: the lock holds up every writer.
         return store.locked(under_lock)
+
+    def _is_spelt_by_id(self, body: dict[str, Any]) -> bool:
+        """A concept's id is its name in lower case and without punctuation."""
+        spelt, name = slug(self._text), str(body.get("fields", {}).get("name"))
+        is_telling = len(spelt) >= SHORTEST and spelt not in _OWN_WORDS
+        return is_telling and self._text in name and spelt in str(body.get("entity"))
 
     def _is_in(self, data: bytes) -> bool:
         return any(form in data for form in self._stored)

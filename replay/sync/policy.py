@@ -1,5 +1,6 @@
 """Which entities are shared."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from eventstore import builders
@@ -7,7 +8,7 @@ from projections.entity import Entity
 from projections.lifecycle.relations import DERIVED_FROM
 from projections.projects import Project
 from projections.snapshot import Snapshot
-from projections.vocabularies.concepts import CONCEPT
+from projections.vocabularies.concepts import CONCEPT, slug
 from replay.sync.scrubbing import Scrubber
 
 SHARED_TYPES: Final = frozenset({"concept", "decision", "constraint", "procedure", "incident"})
@@ -74,16 +75,27 @@ class Policy:
 
     def _has_clean_name(self, entity: Entity) -> bool:
         path = str(entity.fields.get("path", "")) if entity.type in PLACE_TYPES else ""
-        return not is_outside(path) and self._scrubber.text(entity.key) == entity.key
+        is_clean = not is_outside(path) and self._scrubber.text(entity.key) == entity.key
+        return is_clean and not any(map(self._is_named_after_a_path, self._lineage(entity)))
+
+    def _is_named_after_a_path(self, concept: Entity) -> bool:
+        """Its id spells the name that it first had, where no pattern would know a path again."""
+        first = self._snapshot.entities(self._snapshot.history(concept.node)[:1])
+        name = str((first or [concept])[0].fields.get("name", ""))
+        is_spelt = concept.key.rpartition("/")[2].startswith(slug(name)[:100])
+        return is_spelt and self._scrubber.text(name) != name
+
+    def _lineage(self, entity: Entity) -> Iterator[Entity]:
+        """A concept, then those that it was made under, whose ids its own starts with."""
+        key = entity.key if entity.type == CONCEPT else ""
+        while key:
+            if concept := self._snapshot.entity(entity.project, key, hidden=True):
+                yield concept
+            key = key.rpartition("/")[0]
 
     def _private_ancestor(self, entity: Entity) -> Entity | None:
-        """A concept's id starts with that of the one which it was made under."""
-        key = entity.key if entity.type == CONCEPT else ""
-        while key := key.rpartition("/")[0]:
-            above = self._snapshot.entity(entity.project, key, hidden=True)
-            if above and above.fields.get(PRIVATE):
-                return above
-        return None
+        above = (concept for concept in self._lineage(entity) if concept.key != entity.key)
+        return next((concept for concept in above if concept.fields.get(PRIVATE)), None)
 
     def _private_source(self, entity: Entity) -> Entity | None:
         """Removing the link does not change where the text came from, so every link counts."""
