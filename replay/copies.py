@@ -53,7 +53,7 @@ def copy_store(source: Log, target: Path, until: int | None = None) -> Copied:
 
 def restore(backup: Log, log: Log) -> Copied:
     """Put the backup in place of the log, which is set aside. Run it again if it is interrupted."""
-    if not backup.segments():
+    if not (backup.store.is_dir() and backup.segments()):
         raise invalid(f"{backup.store} is not a backup: it has no log/*.jsonl.")
     if backup.store.resolve() == log.store.resolve():
         raise invalid("That is the store itself. Name a backup.")

@@ -1,12 +1,13 @@
 """The command line."""
 
 import json
+import re
 import subprocess
 
 import edn_format
 from harness import HINDLOG, hindlog, hindlog_json
 
-from server.cli.main import command_modules, load_command, parser_for
+from server.cli.main import command_modules, load_command, parser_for, run
 from server.registry import tools
 
 
@@ -41,6 +42,15 @@ def test_a_table_cannot_drive_the_terminal(memory):
     memory.remember(content="alarm \x1b[2J\x07 \u202e")
     shown = hindlog("recall", "alarm").stdout
     assert "alarm \\x1b[2J\\x07 \\u202e" in shown
+
+
+def test_what_a_person_reads_leaves_out_what_crowds_it(project, repo, capsys):
+    made = project.remember(content="Uploads are retried", about=["README.md"])
+    for words in (["recall", "uploads"], ["history", made["id"]]):
+        run([*words, "--project-root", str(repo)])
+    shown = capsys.readouterr().out
+    assert re.search(r"Uploads are retried .* \d{4}-\d\d-\d\d, [\w ]+, asserted ", shown)
+    assert "+ content:" in shown and "$code" not in shown
 
 
 def test_errors_go_to_standard_error(store):

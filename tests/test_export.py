@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import duckdb
 import msgspec
@@ -83,6 +84,7 @@ def test_nothing_is_replaced_unasked(memory, tmp_path):
     for path, cause in {
         tmp_path / "mine": "no such export",
         tmp_path / "a.xlsx": "must end in",
+        Path("-"): "goes to a file",
         memory.path / "log" / "a.jsonl": "inside the store",
     }.items():
         with pytest.raises(HindlogError, match=cause):

@@ -1,11 +1,13 @@
 import json
 from functools import partial
 
+import pytest
 from harness import Memory, hindlog, hindlog_json
 from transcripts import Claude, Codex, entities, said, take
 
 from eventstore.caller import Caller
-from replay.importers import usual_sources
+from eventstore.errors import HindlogError
+from replay.importers import sources_at, usual_sources
 
 
 def test_with_no_path_it_offers_what_it_finds_and_a_batch_is_reverted(scratch_home, repo, store):
@@ -28,6 +30,14 @@ def test_with_no_path_it_offers_what_it_finds_and_a_batch_is_reverted(scratch_ho
     memory.revert(batch=claude["batch"], token=memory.revert(batch=claude["batch"])["token"])
     assert said(memory, "user") == ["Said later"]
     assert not any(entities(memory, kind) for kind in ("tool-run", "error", "patch"))
+
+
+def test_a_backup_or_a_table_export_is_told_where_it_belongs(memory, tmp_path):
+    memory.remember(content="Kept")
+    (tmp_path / "m.duckdb").write_bytes(b"DUCK")
+    for path, advice in {memory.path: "hindlog merge", tmp_path / "m.duckdb": ".jsonl"}.items():
+        with pytest.raises(HindlogError, match=advice):
+            sources_at(path)
 
 
 def test_a_path_that_is_nothing_stops_it_before_any_import(repo, tmp_path, store):

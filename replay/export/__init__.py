@@ -31,6 +31,8 @@ def export(
     snapshot: Snapshot, path: Path, projects: list[str] | None = None, replace: bool = False
 ) -> Exported:
     """The format follows the suffix. `projects` holds keys; None is all."""
+    if str(path) == "-":
+        raise invalid("An export goes to a file, such as memory.jsonl. `hindlog sql` can print.")
     if path.suffix.lower() not in _WRITERS:
         raise invalid(f"{path} must end in .duckdb, .parquet or .jsonl, which picks the format.")
     name, write = _WRITERS[path.suffix.lower()]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from eventstore.caller import Caller
 from eventstore.checkout import Checkout
 from eventstore.errors import HindlogError, invalid, storage_errors
+from eventstore.log import Log
 from projections.store import Store
 from replay import plug_ins
 from replay.importers.job import Imported, Job
@@ -85,6 +86,10 @@ def sources_at(path: Path, among: Sequence[Importer] = ()) -> list[Source]:
             return found
         if path.is_file() and not _size(path):
             raise invalid(f"{path} is empty.")
+    if path.is_dir() and Log(path).segments():
+        raise invalid(f"{path} is a store or a backup. Use `hindlog merge` or `hindlog restore`.")
+    if path.suffix.lower() in (".duckdb", ".parquet"):
+        raise invalid(f"{path} is for analysis. Only an export that ends in .jsonl is read back.")
     formats = ", ".join(importer.format for importer in among)
     problem = "holds no file" if path.is_dir() else "is not"
     raise invalid(f"{path} {problem} in a format that can be imported. Those are: {formats}.")

@@ -47,6 +47,7 @@ def table(rows: list[dict[str, Any]]) -> str:
     """Wrapped to the terminal by narrowing the widest columns. Ids are never broken."""
     from tabulate import tabulate
 
+    rows = _with_short_origins(rows)
     keys = [k for k in dict.fromkeys(key for row in rows for key in row) if k not in _NOT_TABULATED]
     cells = [[_cell(row.get(key, "")) or " " for key in keys] for row in rows]
     headers = [visible(key).removeprefix("entity/") for key in keys]
@@ -64,6 +65,21 @@ def table(rows: list[dict[str, Any]]) -> str:
         [_wrap(cell, width) for cell, width in zip(row, widths, strict=True)] for row in cells
     ]
     return tabulate(wrapped, headers, disable_numparse=True)
+
+
+def _with_short_origins(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """In full, an origin takes more room than its memory. `-f json` and `show` have it all."""
+    origins = [row.get("origin") for row in rows]
+    if not all(isinstance(origin, dict) and "via" in origin for origin in origins):
+        return rows
+    is_mixed = len({row["origin"].get("project_id") for row in rows}) > 1
+
+    def short(origin: dict[str, str]) -> str:
+        parts = [origin.get("at", "")[:10], (origin.get("author") or "").partition(" <")[0]]
+        parts += [origin["via"], origin.get("project_id", "") if is_mixed else ""]
+        return ", ".join(filter(None, parts))
+
+    return [row | {"origin": short(row["origin"])} for row in rows]
 
 
 def _wrap(cell: str, width: int) -> str:

@@ -65,7 +65,7 @@ class ToolCommand:
         if "-" in options.words:
             if len(piped := open_input("-").read(_INPUT_BYTES + 1)) > _INPUT_BYTES:
                 raise invalid(f"Standard input is over the limit of {_INPUT_BYTES >> 20} MiB.")
-            sent |= _json_object(piped, "Standard input")
+            sent |= _json_object(piped, "Standard input, which `-` reads for arguments,")
         if options.json is not None:
             sent |= _json_object(as_text(options.json), "--json")
         for name, argument in self.tool.schema["properties"].items():

@@ -9,6 +9,8 @@ from server.cli.audit_views import heading, value
 from server.cli.shell import Shell
 from server.cli.tool_command import ToolCommand
 
+_HASHES = ("$code:", "$imported")  # Bookkeeping that tells a reader nothing.
+
 
 def configure(parser: ArgumentParser) -> None:
     ToolCommand("history").configure(parser)
@@ -25,7 +27,7 @@ def _lines(reply: dict[str, Any]) -> Iterator[str]:
         yield f"  {step['action']} {reply['id']}"
         for change in step.get("changes", ()):
             for sign, side in (("-", "before"), ("+", "after")):
-                if change[side] is not None:
+                if change[side] is not None and not change["field"].startswith(_HASHES):
                     yield f"    {sign} {change['field']}: {value(change[side])}"
         for link in step.get("links", ()):
             sign = {"added": "+", "removed": "-", "changed": "~"}[link["change"]]

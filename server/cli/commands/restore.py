@@ -15,8 +15,9 @@ def run(options: Namespace, shell: Shell) -> int:
     from replay.copies import restore
     from server.cli.confirming import agreed
 
-    log = Log(shell.store_path)
-    if log.segments() and not agreed(shell, f"Replace all that {log.store} holds?"):
+    log, backup = Log(shell.store_path), Log(options.folder.expanduser())
+    is_replaced = log.segments() and backup.store.is_dir() and backup.segments()
+    if is_replaced and not agreed(shell, f"Replace all that {log.store} holds?"):
         return 1
-    shell.print(restore(Log(options.folder.expanduser()), log))
+    shell.print(restore(backup, log))
     return 0

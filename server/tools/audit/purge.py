@@ -161,6 +161,8 @@ def _named_after(plan: Plan) -> list[str]:
 
 def completed(preview: Purged, seq: int) -> Purged:
     message = f"Purge complete: {preview.episodes_deleted} episodes deleted"
+    if preview.entities and not preview.episodes_deleted:  # Alaya's words would say it did nothing.
+        message = f"Purge complete: {preview.entities:,} deleted"
     return msgspec.structs.replace(preview, applied=True, seq=seq, message=message)
 
 
