@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 
 import psutil
 import pytest
@@ -101,6 +102,22 @@ def test_a_server_outlives_queries_that_never_end(memory):
             "note:a",
             "note:web",
         ]
+
+
+def test_a_query_joins_the_tail_to_a_checkpoint_even_if_that_vanishes(memory, monkeypatch):
+    memory.remember(content="saved")
+    memory.store.checkpoint()
+    memory.remember(content="in the tail")
+    query = "SELECT content FROM entities WHERE type = 'episode' ORDER BY seq"
+    expected = [{"content": "saved"}, {"content": "in the tail"}]
+    assert memory.sql(query=query)["rows"] == expected
+
+    def after_a_rival(module, real=sandbox.command_for):
+        shutil.rmtree(memory.store.checkpoints.folder, ignore_errors=True)
+        return real(module)
+
+    monkeypatch.setattr(sandbox, "command_for", after_a_rival)
+    assert memory.sql(query=query)["rows"] == expected
 
 
 def test_memory_that_duckdb_does_not_count_is_still_limited(memory):

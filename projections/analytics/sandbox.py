@@ -5,19 +5,24 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any, Final
+from typing import IO, TYPE_CHECKING, Any, Final
 
 import msgspec
 from msgspec import Struct
 
 from eventstore.errors import HindlogError
 from projections.children import command_for
-from projections.snapshot import Snapshot
+from projections.faults import CacheFaultError
+
+if TYPE_CHECKING:
+    from projections.snapshot import Snapshot
 
 MEMORY_MIB: Final = 1024
+TAIL_TABLES: Final = ("event_rows", "version_rows", "edge_rows")
 _PROCESS_MIB = 300  # The interpreter, its libraries and the tail, beside what the query takes.
 _START_SECONDS = 120
 _WATCH_SECONDS = 0.02
+_SENT_ROWS = 10_000
 
 stopping: Final = threading.Event()  # While it is set, queries are cut short.
 
@@ -30,8 +35,11 @@ class Budget(Struct):
 
 
 class Job(Struct):
-    store: str
+    """The tail follows it, as one Arrow stream a table, so the child need not open the store."""
+
+    saved: str | None  # The checkpoint's tables.
     seq: int
+    project_ids: dict[str, str]
     projects: list[str] | None  # Keys.
     query: str
     budget: Budget
@@ -49,11 +57,23 @@ class Refusal(Struct, tag="refusal"):
     data: dict[str, Any]
 
 
-def run(snapshot: Snapshot, query: str, budget: Budget, projects: list[str] | None = None) -> Rows:
+class Fault(Struct, tag="fault"):
+    """The checkpoint is gone or damaged."""
+
+    message: str
+
+
+def run(
+    snapshot: "Snapshot", query: str, budget: Budget, projects: list[str] | None = None
+) -> Rows:
     """One SELECT over the views of that moment. The time budget starts once they are open."""
     import psutil
 
-    job = Job(str(snapshot.projection.log.store), snapshot.seq, projects, query, budget)
+    from projections.checkpoints import TABLES_FILE
+
+    checkpoint = snapshot.projection.checkpoint
+    saved = str(checkpoint.folder / TABLES_FILE) if checkpoint else None
+    job = Job(saved, snapshot.seq, dict(snapshot.directory.ids), projects, query, budget)
     deadline = time.monotonic() + _START_SECONDS + budget.timeout_ms / 1000
     command = command_for("projections.analytics.sandboxed")
     pipe = subprocess.PIPE
@@ -62,6 +82,7 @@ def run(snapshot: Snapshot, query: str, budget: Budget, projects: list[str] | No
             with suppress(OSError):  # It has ended already, and its status will say why.
                 child.stdin.write(msgspec.json.encode(job) + b"\n")
                 child.stdin.flush()
+                _send_tail(snapshot, child.stdin)
             while (output := _output(child)) is None:
                 if stopping.is_set():
                     raise HindlogError("runtime", "The query was ended, since hindlog is stopping.")
@@ -74,6 +95,18 @@ def run(snapshot: Snapshot, query: str, budget: Budget, projects: list[str] | No
             with suppress(psutil.NoSuchProcess):
                 child.kill()
     return _outcome(child.returncode, *output, budget)
+
+
+def _send_tail(snapshot: "Snapshot", pipe: IO[bytes]) -> None:
+    import pyarrow as pa
+
+    connection = snapshot.relations().connection
+    for table in TAIL_TABLES:
+        batches = connection.sql(f"FROM {table}").to_arrow_reader(_SENT_ROWS)
+        with pa.ipc.new_stream(pipe, batches.schema) as stream:
+            for batch in batches:
+                stream.write(batch)
+    pipe.flush()
 
 
 def _resident(child: Any) -> int:
@@ -95,9 +128,11 @@ def _outcome(status: int, stdout: bytes, stderr: bytes, budget: Budget) -> Rows:
     if status:
         cause = stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
         raise HindlogError("runtime", f"The query ended its process with status {status}. {cause}")
-    outcome = msgspec.json.decode(stdout, type=Rows | Refusal)
+    outcome = msgspec.json.decode(stdout, type=Rows | Refusal | Fault)
     if isinstance(outcome, Rows):
         return outcome
+    if isinstance(outcome, Fault):
+        raise CacheFaultError(outcome.message)
     raise HindlogError(outcome.error_type, outcome.message, outcome.data)
 
 

@@ -16,9 +16,16 @@ import msgspec
 
 from eventstore import times
 from eventstore.errors import HindlogError, invalid
-from projections.analytics.sandbox import Budget, Job, Refusal, Rows, out_of_memory
-from projections.store import Store
-from projections.tables import VIEWS
+from projections.analytics.sandbox import (
+    TAIL_TABLES,
+    Budget,
+    Fault,
+    Job,
+    Refusal,
+    Rows,
+    out_of_memory,
+)
+from projections.faults import CacheFaultError
 
 # A WITH clause may hold DELETE or COPY, and some table functions change settings or run other SQL.
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
@@ -54,6 +61,8 @@ def select(connection: duckdb.DuckDBPyConnection, query: str, budget: Budget) ->
 
 
 def _views() -> str:
+    from projections.tables import VIEWS
+
     return f"The views are {', '.join(VIEWS)}; DESCRIBE one to see its columns."
 
 
@@ -132,17 +141,31 @@ def _plain(cell: Any) -> Any:
     return str(cell) if isinstance(cell, timedelta) else msgspec.to_builtins(cell)
 
 
-def _answer(job: Job) -> Rows | Refusal:
+def _connect(job: Job) -> duckdb.DuckDBPyConnection:
+    import pyarrow as pa
+
+    from projections.tables import Relations
+
+    relations = Relations(Path(job.saved) if job.saved else None)
+    relations.move_to(job.seq, job.project_ids, job.projects)
+    for table in TAIL_TABLES:
+        relations.connection.register("sent", pa.ipc.open_stream(sys.stdin.buffer).read_all())
+        relations.connection.execute(f"INSERT INTO {table} FROM sent")
+    relations.connection.unregister("sent")
+    return relations.connection
+
+
+def _answer(job: Job) -> Rows | Refusal | Fault:
     try:
-        connection = Store(Path(job.store)).read(
-            lambda at: at.relations(job.projects).connection, job.seq
-        )
+        connection = _connect(job)
         confine(connection, job.budget)
         # This timer needs neither the interpreter nor a living parent to end the process.
         faulthandler.dump_traceback_later(job.budget.timeout_ms / 1000, exit=True)
         return select(connection, job.query, job.budget)
     except HindlogError as error:
         return Refusal(error.error_type, str(error), error.data)
+    except CacheFaultError as fault:
+        return Fault(str(fault))
     finally:
         faulthandler.cancel_dump_traceback_later()
 
