@@ -3,12 +3,11 @@
 Records are copied byte for byte, so `seq` and the hashes stay. No copy brings back what was purged.
 """
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
@@ -73,11 +72,8 @@ def restore(backup: Log, log: Log) -> Copied:
 @contextmanager
 def _scratch(parent: Path, prefix: str) -> Iterator[Log]:
     parent.mkdir(parents=True, exist_ok=True)
-    folder = Path(mkdtemp(prefix=prefix, dir=parent))
-    try:
-        yield Log(folder)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Log(Path(folder))
 
 
 def _copy(source: Log, copy: Log, until: int | None) -> Copied:

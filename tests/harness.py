@@ -12,6 +12,7 @@ import pytest
 from eventstore.caller import Caller, find_checkout
 from eventstore.errors import HindlogError
 from projections.store import Store
+from replay.importers import sources_at
 from server.service import Service
 
 HINDLOG = str(Path(sys.executable).with_name("hindlog"))
@@ -40,6 +41,10 @@ class Memory:
     def found(self, query, **arguments):
         """The ids that recall gives."""
         return [hit["id"] for hit in self.call("recall", query=query, **arguments)["results"]]
+
+    def take_in(self, path):
+        """Import a file or folder. Gives a result for each format that it holds."""
+        return [source.take_in(self.store, self.service.caller) for source in sources_at(path)]
 
     def __getattr__(self, tool):
         if tool.startswith("_"):

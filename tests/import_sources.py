@@ -4,8 +4,6 @@ import json
 import sqlite3
 from contextlib import closing
 
-from replay.importers import import_path
-
 ALAYA = {
     "episodes": "content role session_id timestamp context_json",
     "semantic_nodes": "content node_type confidence source_episodes_json created_at "
@@ -71,7 +69,7 @@ def change(path, statement):
 
 
 def load(memory, path):
-    [imported] = import_path(path, memory.store, memory.service.caller)
+    [imported] = memory.take_in(path)
     return imported
 
 

@@ -14,7 +14,6 @@ from eventstore.events import Provenance, Stated, new_event
 from eventstore.stand_ins import with_body
 from projections.tables import VIEWS
 from replay.export import export
-from replay.importers import import_path
 from replay.purge.erase import erase
 from replay.verify import verify
 
@@ -24,7 +23,7 @@ def write(memory, path, as_of=None, **options):
 
 
 def take(memory, path):
-    return import_path(path, memory.store, memory.service.caller)[0]
+    return memory.take_in(path)[0]
 
 
 def views(memory, as_of=None):

@@ -4,13 +4,12 @@ import pytest
 from harness import FIXTURES, Memory, hindlog, hindlog_json
 
 from eventstore.errors import HindlogError
-from replay.importers import import_path
 
 SEED = FIXTURES / "datalaga-seed.edn"
 
 
 def load(memory, path=SEED):
-    return import_path(path, memory.store, memory.service.caller)[0]
+    return memory.take_in(path)[0]
 
 
 def ids(briefs):

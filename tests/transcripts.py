@@ -4,7 +4,6 @@ import json
 import uuid
 
 from projections.snapshot import Scope
-from replay.importers import import_path
 
 
 class Transcript:
@@ -109,7 +108,7 @@ class Codex(Transcript):
 
 
 def take(memory, path):
-    [imported] = import_path(path, memory.store, memory.service.caller)
+    [imported] = memory.take_in(path)
     return imported
 
 

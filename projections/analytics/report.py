@@ -142,8 +142,7 @@ def findings(
     snapshot: Snapshot, projects: Collection[str] | None, sections: Collection[str], limit: int
 ) -> dict[str, list[Row]]:
     """`projects` holds keys, and must be among those that the snapshot covers."""
-    relations, found = snapshot.projection.relations(), {}
-    relations.move_to(snapshot.seq, snapshot.directory.ids, projects)
+    relations, found = snapshot.relations(projects), {}
     with ExitStack() as tables:
         for name, query in _SHARED.items():
             if any(name in _QUERIES[section] for section in sections):

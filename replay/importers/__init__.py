@@ -106,10 +106,6 @@ def usual_sources(caller: Caller) -> list[Source]:
     ]
 
 
-def import_path(path: Path, store: Store, caller: Caller) -> list[Imported]:
-    return [source.take_in(store, caller) for source in sources_at(path)]
-
-
 def _search(path: Path, among: Sequence[Importer]) -> list[Source]:
     if importer := _importer_of(path, among):
         return [Source(path, importer, [path])]

@@ -15,7 +15,6 @@ from eventstore import stand_ins, times
 from eventstore.errors import HindlogError
 from eventstore.log import Log
 from replay.export import export
-from replay.importers import import_path
 from replay.repair import repair
 from replay.sync import exchange
 from replay.sync.accepted import Accepted
@@ -110,7 +109,7 @@ def _texts(trial):
 
 def _imported(trial, path, given):
     with trial.trying(given):
-        msgspec.json.encode(import_path(path, trial.memory.store, trial.memory.service.caller))
+        msgspec.json.encode(trial.memory.take_in(path))
 
 
 def imported_texts(trial):

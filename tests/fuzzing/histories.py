@@ -7,7 +7,6 @@ from agent import entities
 from harness import git
 
 from eventstore.activity import MODIFIED_FILES
-from replay.importers import import_path
 
 from .mutation import NUMBERS, TEXTS, changed_bytes
 
@@ -72,7 +71,7 @@ def git_history(trial):
             path.write_bytes(changed_bytes(rng, path.read_bytes()))
         with trial.trying((stage, repository.algorithm)):
             trial.counts["inputs"] += 19
-            [done] = import_path(repository.folder, memory.store, memory.service.caller)
+            [done] = memory.take_in(repository.folder)
             left_out = sum(done.skipped.get(why, 0) for why in ("merge commit", "refused patch"))
             if stage != "damaged":
                 assert done.added + done.already_present + left_out == len(commits), done

@@ -3,7 +3,6 @@
 import cases
 
 from eventstore import limits, times
-from replay.importers import import_path
 from server.hooks import command
 from server.registry import tools
 
@@ -89,7 +88,7 @@ def large_files(trial):
     rng, memory, size = trial.rng, trial.memory, limits.TEXT_CHARACTERS
     (path := trial.scratch / "AGENTS.md").write_text(text := _text(rng, size - 10), "utf-8")
     with trial.trying((path.name, text[:20])):
-        import_path(path, memory.store, memory.service.caller)
+        memory.take_in(path)
     source = trial.root / f"large.{rng.choice(['py', 'md', 'js', 'txt', 'json', 'c'])}"
     source.write_text(text := _text(rng, size), "utf-8")
     with trial.trying((source.name, text[:20])):
