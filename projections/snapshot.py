@@ -152,12 +152,8 @@ class Snapshot:
             allowed["asserted"] = [1]
         run = codes.of("tool-run")
 
-        def keep(rows: Array | slice) -> Array:
-            if isinstance(rows, slice) and scope.types is not None:  # One pass leaves few rows.
-                kept: Array = masks["type"].take(versions["type"][rows])
-                kept[kept] = keep(kept.nonzero()[0] + rows.start)
-                return kept
-            kept = self._holds(versions, rows) & ~versions["hidden"][rows]
+        def passes(rows: Array | slice) -> Array:
+            kept: Array = self._holds(versions, rows) & ~versions["hidden"][rows]
             for column, mask in masks.items():
                 kept &= mask[versions[column][rows]]
             if scope.asserted:
@@ -165,6 +161,14 @@ class Snapshot:
             elif scope.old_output_rows:
                 is_old = versions["seq"][rows] <= versions["seq"].item(scope.old_output_rows - 1)
                 kept &= ~is_old | (versions["type"][rows] != run) | versions["asserted"][rows]
+            return kept
+
+        # If it called itself, the cycle would keep the checkpoint mapped, and on Windows undeletable.
+        def keep(rows: Array | slice) -> Array:
+            if not isinstance(rows, slice) or scope.types is None:
+                return passes(rows)
+            kept: Array = masks["type"].take(versions["type"][rows])  # One pass leaves few rows.
+            kept[kept] = passes(kept.nonzero()[0] + rows.start)
             return kept
 
         return RowFilter(keep, self.row_limit, allowed, (run, scope.old_output_rows))
