@@ -395,6 +395,13 @@ def test_a_copy_of_a_secret_file_is_one_too(project, path):
     assert project.refused("inspect_knowledge", path=path)["data"]["boundary_violation"]
 
 
+def test_the_index_is_private_in_a_store_whose_folder_is_not(repo, tmp_path):
+    (store := tmp_path / "shared").mkdir(0o755)
+    Memory(store, repo).refresh_project_knowledge()
+    [index] = (path for path in store.glob("cache/source-*/*") if path.is_dir())
+    assert index.stat().st_mode & 0o077 == 0
+
+
 def test_a_secret_on_the_line_after_its_name_is_masked(project, repo):
     text = 'env:\n- name: DB_PASSWORD\n  value: hunter2\nSECRET = (\n    "hunter2"\n)\nend'
     (repo / "deploy.txt").write_text(text)

@@ -229,7 +229,7 @@ class Refresh:
 
     @cached_property
     def _writer(self) -> tantivy.IndexWriter:
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(0o700, exist_ok=True)
         index = tantivy.Index(stored.SCHEMA, str(self._folder))
         index.config_reader("manual")
         return index.writer(_WRITER_BYTES, num_threads=1)
