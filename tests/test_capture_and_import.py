@@ -10,7 +10,9 @@ from transcripts import Claude, Codex, edits, entities, runs, said, take
 
 from eventstore import evidence
 from eventstore.checkout import git
+from eventstore.events import Provenance
 from eventstore.masking import Masker
+from replay.purge.secret import Secret
 from server.cli.main import run
 from server.hooks import settings
 
@@ -211,6 +213,19 @@ def test_a_reverted_import_says_how_to_have_it_back(project, repo, source, is_up
     assert f"`hindlog revert {seq}` ({first.added})" in again.notes[0]
     confirmed(project.revert, seq=seq)
     assert project.found("tabs") and take(project, path).already_present == first.added
+
+
+@pytest.mark.parametrize("source", [rules, seed, transcript, history])
+def test_a_purged_import_is_not_said_to_be_present(project, repo, source):
+    project.remember(content="Makes the project")
+    first = take(project, path := source(repo, "hard-tabs"))
+    Secret("hard-tabs").purge(project.store, Provenance("purge"))
+    assert take(project, path).already_present == first.added
+    confirmed(project.purge, scope="all")
+    project.remember(content="Makes it again")
+    again = take(project, path)
+    assert (again.added, again.already_present) == (0, 0)
+    assert again.skipped == {"purged here": first.added} and "you purged" in again.notes[0]
 
 
 def test_a_transcript_import_says_what_it_masked(project, repo, tmp_path):

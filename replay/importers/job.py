@@ -1,7 +1,7 @@
 """What an importer works with: batched writing, progress, and the counts that it reports."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,7 +12,8 @@ from msgspec import Struct
 from eventstore.caller import Caller, new_name
 from eventstore.checkout import Checkout, printable
 from eventstore.errors import HindlogError
-from eventstore.events import IMPORTED, Stated
+from eventstore.events import IMPORTED, Event, Stated
+from eventstore.stand_ins import stand_ins
 from projections.commit import Decide, commit_many
 from projections.draft import Draft, Pending
 from projections.keys import hashed
@@ -23,6 +24,7 @@ from replay.importers.places import Places
 
 TOOL = "import"
 RETRACTED_HERE = "retracted or reverted here"
+PURGED_HERE = "purged here"
 NOT_CHOSEN = "in a repository that is not captured"
 _ERRORS_KEPT = 10
 _UNDOINGS_NAMED = 5
@@ -107,15 +109,26 @@ class Job:
 
     def met_again(self, snapshot: Snapshot, event_id: str) -> None:
         """Count what the store has had before."""
+        # Masking a secret erases an event too, but leaves a copy in its place.
+        if snapshot.was_erased(event_id) and event_id in self._masked_copies:
+            event_id = self._masked_copies[event_id].id
         if seq := _undone_at(snapshot, event_id):
             self.undone[seq] += 1
             self.skip(RETRACTED_HERE)
+        elif snapshot.was_erased(event_id):
+            self.skip(PURGED_HERE)
         else:
             self.already_present += 1
 
     @cached_property
-    def any_retraction(self) -> bool:
-        return self.store.read(lambda snapshot: bool(snapshot.catalog.versions["hidden"].any()))
+    def _masked_copies(self) -> Mapping[str, Event]:
+        return stand_ins(self.store.log)
+
+    @cached_property
+    def anything_taken_back(self) -> bool:
+        return self.store.read(
+            lambda now: bool(len(now.catalog.erasures) or now.catalog.versions["hidden"].any())
+        )
 
     def caller_in(self, checkout: Checkout | None) -> Caller:
         if checkout is None:
@@ -172,6 +185,8 @@ class Job:
                 f"Left out {self.undone.total():,} that you reverted or retracted after an earlier "
                 f"import. To have them back, undo that: {ways}{more}."
             )
+        if purged := self.skipped[PURGED_HERE]:
+            yield f"Left out {purged:,} that you purged. Only another store (--store) would take them."
         if NOT_CHOSEN in self.skipped:
             yield f"To take every repository, name the source: hindlog import {printable(str(path))}"
 
@@ -191,7 +206,7 @@ def _undone_at(snapshot: Snapshot, event_id: str) -> int | None:
     events = snapshot.catalog.events
     if not len(rows := events.find("id", hashed(event_id))):
         return None
-    if (entity := snapshot.at_node(int(events["node"][rows[0]]), hidden=True)) is None:
+    if (entity := snapshot.at_node(events["node"].item(rows[0]), hidden=True)) is None:
         return None
     if entity.hidden:
         return entity.seq

@@ -22,13 +22,11 @@ from projections.draft import Draft, Tie
 from projections.entity import RETRACTED, Entity
 from projections.projects import Project
 from projections.vocabularies import concepts
-from replay.importers.job import RETRACTED_HERE, Item, Job
+from replay.importers.job import PURGED_HERE, RETRACTED_HERE, Item, Job
 from replay.sync.policy import PRIVATE
 
 GONE: Final = "It is no longer in its source."
 SEEN: Final = "$imported"
-
-_PURGED = "purged here"
 
 
 class Ref(Struct, frozen=True):
@@ -142,10 +140,10 @@ class _Mirror:
             return None if record.removed else RETRACTED_HERE
         if entity.clock:
             is_other_text = (seen := _seen(entity)) and seen.origin != self._origin(record.ref)
-            return _PURGED if is_other_text and self._was_purged(draft, record.ref) else None
+            return PURGED_HERE if is_other_text and self._was_purged(draft, record.ref) else None
         if not record.fields:
             return "discarded, or promoted to another record"
-        return _PURGED if self._was_purged(draft, record.ref) else None
+        return PURGED_HERE if self._was_purged(draft, record.ref) else None
 
     def _was_purged(self, draft: Draft, named: Ref) -> bool:
         """In any project, unless it is still there: masking a secret erases an event too."""
@@ -190,7 +188,7 @@ class _Mirror:
         is_new, later = not entity.clock, max(record.changed_at or draft.at, draft.at)
         if draft.has_event(event_id):
             is_purged = draft.was_erased(event_id)
-            self._leave_out(draft, record, entity, _PURGED if is_purged else RETRACTED_HERE)
+            self._leave_out(draft, record, entity, PURGED_HERE if is_purged else RETRACTED_HERE)
             return
         if is_new and later > draft.at:  # Two events keep both of its times.
             entity = draft.update(entity, fields, ties, event_id, record.private)

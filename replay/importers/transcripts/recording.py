@@ -61,7 +61,7 @@ class _Session:
         if not self._is_admitted:
             return job.skip(NOT_CHOSEN)
         if not (events := self._recorder.events(item)):
-            if job.any_retraction:  # Looking each one up would slow a large import.
+            if job.anything_taken_back:  # Looking each one up would slow a large import.
                 return job.met_again(job.appender.snapshot, self._recorder.event_id(item))
             job.already_present += 1
             return None
