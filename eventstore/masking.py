@@ -7,7 +7,7 @@ from typing import Any
 MASK = "[REDACTED]"
 
 _SECRET_NAME = (
-    r"pass(?:word|wd|phrase)|secret|token|credentials?|(?<=[_.-])(?:pass|pwd)"
+    r"pass(?:word|wd|phrase)|secret|token|credentials?|(?<=[_.-])(?:pass|pwd)|\bpwd(?==[^/~.])"
     r"|(?:api|access|secret|private|auth|account|signing|encryption|license|master)[_-]?key"
     r"|secret[_-]key[_-]base"
 )
@@ -61,10 +61,12 @@ _CONTEXTS = {
         r"|\bbearer +(?=[\w.~+/-]{16}))(?P<secret>[\w.~+/-]{8,}+=*)",
     ),
     "password in a command": (
-        "curl |mysql|sshpass| login |redis-cli|openssl |config set|configure set|secret set",
+        "curl |mysql|sshpass|htpasswd|login |redis-cli|openssl |config set|configure set|secret set",
         r"(?:\bcurl [^\n]{0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,100}:"
         r"|\bmysql\w{0,8}[^\n]{0,200}? -p|\bsshpass -p ?"
         r"|\b(?:docker|podman|az|oc) login\b[^\n;|&]{0,200}? -p |\bredis-cli\b[^\n;|&]{0,200}? -a "
+        r"|\bhtpasswd -[A-Za-z]{0,4}b[A-Za-z]{0,4} \S{1,200} \S{1,100} "
+        r"|\bmachine \S{1,200}\s{1,9}login \S{1,100}\s{1,9}password "
         r"|\bopenssl [^\n]{0,300}? pass:|\bgh secret set [^\n;|&]{1,200}? (?:-b|--body) "
         rf"|\bconfig(?:ure)? set \S{{0,100}}?(?i:{_SECRET_NAME}) )[\"']?(?P<secret>[^\s\"']++)",
     ),
@@ -105,6 +107,13 @@ _CONTEXTS = {
         rf"(?:#define (?=\w{{1,80}} +\")|(?m:^)ENV |(?i:env|environ\.get|env\.fetch)\([\"'])"
         rf"\w{{0,60}}?(?P<name>(?i:{_SECRET_NAME}))"
         r"(?P<operator> {1,40}|[\"'], ?(?:default=)?(?=[\"']))" + _VALUE,
+    ),
+    # A name in bold or code, or in a table. Such lines mostly explain, so a value needs a digit.
+    "secret in Markdown": (
+        _SECRET_HINTS,
+        rf"(?i)(?P<row>(?m:^)\|[^\n]{{0,200}}?)?(?P<name>{_SECRET_NAME})"
+        r"(?P<operator>(?(row)[*`]{0,3} {0,40}\| {0,40}|(?:[*`]{1,3} ?[:=]|:\*\*|\uff1a) ?))"
+        r"(?=(?=[^\s|]{0,60}\d)(?=[^\s|]{0,60}[a-z])[\"'`]?[^\s\"'`|]{8})" + _VALUE,
     ),
     "assigned secret": (
         _SECRET_HINTS,

@@ -52,8 +52,19 @@ SECRETS = [
     ("- name: DB_PASSWORD\n  value: {}\n", "swordfish"),
     ('<add key="ApiKey" value="{}"/>', RANDOM),
     ("<server><password>{}</password></server>", "hunter2"),
+    ("- **Password:** {}", "tiger123"),
+    ("**Admin password**: `{}`.", "tiger123"),
+    ("`API_KEY`: `{}`", RANDOM),
+    ("| staging | `DB_PASSWORD` | {} | rotated |", "tiger123"),
+    ("Password\uff1a{}", "tiger123"),
+    ("Driver=x;Uid=sa;Pwd={};", "tiger123"),
+    ("machine a.example\n  login ada\n  password {}", "tiger"),
+    ("htpasswd -bc users ada {}", "tiger"),
 ]
 HARMLESS = [
+    "**Token:** refreshed hourly; `secret`: `SecretStr`; `api_key`: `OPENAI_API_KEY`",
+    "| password | varchar(255) |\n| token | 12800000 |\n| secret | sha256 |",
+    "cat token | sha256sum | head; PWD=/srv/app1; pwd=$(pwd)",
     'fields = ("password", "username")',
     'os.getenv("DB_PASSWORD", "") or env("TOKEN", fallback)',
     '<input name="password" value="{{ form.password }}"><password>${env.PW}</password>',
@@ -104,6 +115,8 @@ def test_ordinary_text_is_left_alone(text):
         "<token></",
         "env('",
         "token: a",
+        "|token|",
+        "\n|token`",
     ],
 )
 def test_hostile_text_is_masked_in_linear_time(unit):
