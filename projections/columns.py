@@ -2,6 +2,7 @@
 
 import mmap
 import struct
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import starmap
 from pathlib import Path
@@ -17,6 +18,8 @@ Packed = tuple[Array, bytes]  # Byte strings end to end, and where each ends.
 # A look-up scans so many rows, or one in so many of a huge table, before they are sorted in.
 _UNSORTED_ROWS, _UNSORTED_SHARE = 20_000, 32
 _SPARE_ROWS = 30_000
+_BYTES_KEPT = 32 << 20
+_READS_KEPT = _BYTES_KEPT >> 16  # Linux maps 64 KiB at a time.
 _SIEVE_BITS = (1 << 15) - 1
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -48,6 +51,25 @@ def _mapped(path: Path, dtype: Any) -> Array:
     if not path.stat().st_size:
         return np.empty(0, dtype)
     return np.memmap(path, dtype, "c").view(np.ndarray)
+
+
+class MappedFile:
+    """Read in scattered places. Each read maps its neighbours too, so without `note_reads` a
+    server would come to hold all of a large file."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.data: mmap.mmap | bytes = b""
+        self._reads = 0
+        if path and path.stat().st_size:
+            with path.open("rb") as file:
+                self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def note_reads(self, count: int) -> None:
+        self._reads += count
+        if self._reads > _READS_KEPT and len(self.data) > _BYTES_KEPT and sys.platform != "win32":
+            assert isinstance(self.data, mmap.mmap)
+            self.data.madvise(mmap.MADV_DONTNEED)  # The system's cache still has the pages.
+            self._reads = 0
 
 
 class Table:
@@ -150,35 +172,34 @@ class Blobs:
     def __init__(self, name: str) -> None:
         self.name = name
         self.ends = Table(name, {"end": "i8"})
-        self._saved: mmap.mmap | bytes = b""
-        self._recent = bytearray()
+        self._saved, self._recent = MappedFile(), bytearray()
 
     def __getitem__(self, row: int) -> bytes:
         ends = self.ends["end"]
-        start, end, saved = ends.item(row - 1) if row else 0, ends.item(row), len(self._saved)
-        if start < saved:
-            return self._saved[start:end]
+        self._saved.note_reads(1)
+        return self._between(ends.item(row - 1) if row else 0, ends.item(row))
+
+    def take(self, rows: Array) -> Iterator[bytes]:
+        ends = self.ends["end"]
+        starts = np.where(rows > 0, ends[rows - 1], 0)
+        yield from map(self._between, starts.tolist(), ends[rows].tolist())
+        self._saved.note_reads(len(rows))
+
+    def _between(self, start: int, end: int) -> bytes:
+        if start < (saved := len(self._saved.data)):
+            return self._saved.data[start:end]
         return bytes(self._recent[start - saved : end - saved])
 
-    def take(self, rows: Array) -> Iterator[bytes | bytearray]:
-        ends, saved = self.ends["end"], len(self._saved)
-        starts = np.where(rows > 0, ends[rows - 1], 0)
-        for start, end in zip(starts.tolist(), ends[rows].tolist(), strict=True):
-            yield (
-                self._saved[start:end]
-                if start < saved
-                else self._recent[start - saved : end - saved]
-            )
-
     def extend(self, ends: Array, data: bytes) -> None:
-        self.ends.extend((ends + (len(self._saved) + len(self._recent))).view([("end", "i8")]))
+        size = len(self._saved.data) + len(self._recent)
+        self.ends.extend((ends + size).view([("end", "i8")]))
         self._recent += data
 
     def last(self, count: int) -> Packed:
         """None of them may have been spilled."""
         ends, first = self.ends["end"], len(self.ends) - count
         start = ends.item(first - 1) if first else 0
-        return ends[first:] - start, bytes(memoryview(self._recent)[start - len(self._saved) :])
+        return ends[first:] - start, bytes(memoryview(self._recent)[start - len(self._saved.data) :])
 
     def spill(self, folder: Path) -> None:
         """Move what is in memory to the end of the folder's file, which holds all before it."""
@@ -187,10 +208,7 @@ class Blobs:
         self.map(folder)
 
     def map(self, folder: Path) -> None:
-        self._recent = bytearray()
-        with (folder / f"{self.name}.blobs").open("rb") as file:
-            if file.seek(0, 2):
-                self._saved = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._saved, self._recent = MappedFile(folder / f"{self.name}.blobs"), bytearray()
 
 
 class Codes:

@@ -6,13 +6,13 @@ dimension, which is enough to find the few worth scoring exactly. `signs` is wri
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from eventstore import disk
-from projections.columns import Array, Table
+from projections.columns import Array, MappedFile, Table
 from projections.faults import CacheFaultError
 
 _READ_RECORDS = 65_536
@@ -27,8 +27,10 @@ class VectorFiles:
 
     def _forget(self) -> None:
         self.contents = Table("vectors", {"content": "i8"}, indexed=["content"])
-        self._signs: Array = np.empty((self._words, 0), np.uint64)  # By word, for a fast scan.
+        self._values_file = self._signs_file = MappedFile()
         self._values: Array = np.empty((0, self.dimensions), np.int8)
+        self._by_word: Array = np.empty((self._words, 0), np.uint64)
+        self._signs_held = 0
         self._identity: tuple[int, int] | None = None
         self.generation = object()  # Changes when vectors that were here are gone.
 
@@ -52,19 +54,29 @@ class VectorFiles:
         if count == len(self):
             return
         self._identity = signs.st_ino, values.st_ino
-        if count > self._signs.shape[1]:
+        self._values_file = MappedFile(self.folder / "values")
+        self._values = np.frombuffer(self._values_file.data, (np.int8, self.dimensions), count)
+        self._signs_file = MappedFile(self.folder / "signs")
+        new = [records["content"].copy() for _, records in self._stretches(len(self), count)]
+        self.contents.extend(np.concatenate(new).view([("content", "i8")]))
+
+    def _stretches(self, start: int, end: int) -> Iterator[tuple[int, Array]]:
+        records = np.frombuffer(self._signs_file.data, self._record, end)
+        for first in range(start, end, _READ_RECORDS):
+            yield first, (stretch := records[first : first + _READ_RECORDS])
+            self._signs_file.note_reads(len(stretch))
+
+    def _signs(self) -> Array:
+        """By word, for a fast scan. A process that only adds vectors never holds them."""
+        count, held = len(self), self._signs_held
+        if count > self._by_word.shape[1]:
             grown = np.zeros((self._words, count + count // 8 + 1024), np.uint64)
-            grown[:, : len(self)] = self._signs[:, : len(self)]
-            self._signs = grown
-        shape = count, self.dimensions
-        self._values = np.memmap(self.folder / "values", np.int8, "r", shape=shape).view(np.ndarray)
-        contents = []
-        for first in range(len(self), count, _READ_RECORDS):
-            wanted, offset = min(_READ_RECORDS, count - first), first * self._record.itemsize
-            records = np.fromfile(self.folder / "signs", self._record, wanted, offset=offset)
-            self._signs[:, first : first + wanted] = records["signs"].T
-            contents.append(records["content"].copy())
-        self.contents.extend(np.concatenate(contents).view([("content", "i8")]))
+            grown[:, :held] = self._by_word[:, :held]
+            self._by_word = grown
+        for first, records in self._stretches(held, count) if held < count else ():
+            self._by_word[:, first : first + len(records)] = records["signs"].T
+        self._signs_held = count
+        return self._by_word[:, :count]
 
     def append(self, contents: Sequence[int], vectors: Array) -> None:
         """The caller holds the lock that covers these files."""
@@ -83,7 +95,8 @@ class VectorFiles:
 
     def unit_vectors(self, places: Array) -> Array:
         values = self._values[places]
-        if not np.array_equal(self._signs_of(values), self._signs[:, places].T):
+        self._values_file.note_reads(len(places))
+        if not np.array_equal(self._signs_of(values), self._signs()[:, places].T):
             self.discard()
             raise CacheFaultError("its vectors were damaged")
         floats = values.astype(np.float32)
@@ -92,7 +105,7 @@ class VectorFiles:
 
     def closest(self, query: Array, count: int, among: Array | None = None) -> Array:
         """The places of about `count` vectors whose signs differ least from the query's."""
-        signs = self._signs[:, : len(self)] if among is None else self._signs[:, among]
+        signs = self._signs() if among is None else self._signs()[:, among]
         distances = np.zeros(signs.shape[1], np.uint16)
         for word, wanted in zip(signs, self._signs_of(query[None])[0], strict=True):
             distances += np.bitwise_count(word ^ wanted)
