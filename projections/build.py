@@ -39,7 +39,7 @@ def build_checkpoint(
     checkpoints, log = Checkpoints(store), Log(store)
     with storage_errors("build the cache"):
         create_store(store)
-        checkpoints.folder.mkdir(parents=True, exist_ok=True)
+        checkpoints.folder.mkdir(0o700, parents=True, exist_ok=True)
         with disk.locked(checkpoints.folder / "lock", wait):
             newest = None if from_zero else checkpoints.newest()
             base = Checkpoint(checkpoints.folder / newest) if newest else None

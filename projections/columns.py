@@ -199,7 +199,9 @@ class Blobs:
         """None of them may have been spilled."""
         ends, first = self.ends["end"], len(self.ends) - count
         start = ends.item(first - 1) if first else 0
-        return ends[first:] - start, bytes(memoryview(self._recent)[start - len(self._saved.data) :])
+        return ends[first:] - start, bytes(
+            memoryview(self._recent)[start - len(self._saved.data) :]
+        )
 
     def spill(self, folder: Path) -> None:
         """Move what is in memory to the end of the folder's file, which holds all before it."""

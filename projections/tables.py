@@ -8,7 +8,6 @@ from typing import Any, Final, Self
 import duckdb
 import pyarrow as pa
 
-from projections.arrow_rows import NewRows
 from projections.faults import CacheFaultError, cache_faults
 from projections.sql_text import quoted
 
@@ -66,7 +65,7 @@ class TableWriter:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
-    def insert(self, lot: Sequence[NewRows]) -> None:
+    def insert(self, lot: Sequence[Mapping[str, pa.Table]]) -> None:
         rows = {name: pa.concat_tables(new[name] for new in lot) for name in lot[0]}
         if self._is_on_disk:
             # DuckDB fills all that it is allowed with blocks that it has written and will not read.

@@ -65,6 +65,8 @@ def _stop_terms() -> frozenset[str]:
 
 
 def _chunk_terms(chunk: str) -> str:
+    if chunk.isascii() and chunk.isidentifier() and (found := _identifier_terms(chunk)):
+        return found
     if chunk.isascii():
         found = " ".join(map(_token_terms, _TOKEN.findall(chunk)))
         # An operator such as `&&` or `=>` is all that there is to find it by.

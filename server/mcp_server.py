@@ -103,6 +103,7 @@ class McpAdapter:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
+        self.server.middleware.clear()  # Its tracing has nowhere to go, and costs every call.
 
     async def _list_prompts(self, context: Context, params: Any) -> types.ListPromptsResult:
         prompts = guidance.PROMPTS.items()

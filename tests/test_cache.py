@@ -160,3 +160,10 @@ def test_a_large_build_finds_the_same_terms_in_a_second_process(memory, monkeypa
     with pytest.raises(HindlogError, match="indexing process ended with 3"):
         memory.store.checkpoint(from_zero=True)
     assert memory.recall(query="lowe3 session auth_1.py", max_results=12) == expected
+
+
+def test_the_cache_is_private_in_a_folder_that_is_not(memory, store):
+    store.mkdir(0o755, exist_ok=True)
+    memory.remember(content="Nobody else may read this")
+    memory.store.checkpoint()
+    assert not Checkpoints(store).folder.stat().st_mode & 0o077

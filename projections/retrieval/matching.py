@@ -1,15 +1,15 @@
 """How well each memory matches the query by itself: by its terms and by its meaning."""
 
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
 from eventstore import times
-from projections import derived, words
+from projections import words
 from projections.columns import Array
-from projections.entity import Entity
 from projections.lifecycle import relations
 from projections.retrieval import dates
+from projections.retrieval.reading import Reading
 from projections.retrieval.request import TEXT, TIME, VECTOR, Request
 from projections.retrieval.scores import NOTHING, Scores
 from projections.snapshot import Snapshot
@@ -19,13 +19,6 @@ _TEXT_SHARE = 0.67
 _GOOD_MATCH = 0.35  # Of the score that having every term once would give.
 _QUERY_TERMS = 64  # Of a longer query, the rarest.
 _UNRELATED_COSINE = 0.1
-_TOKENISED_CHARACTERS = 1_500
-
-
-class Reading(NamedTuple):
-    entity: Entity
-    terms: frozenset[str]  # Of its opening.
-    coverage: float  # The share of the query that it has.
 
 
 class Match:
@@ -36,7 +29,8 @@ class Match:
         self._found_by_text: set[int] = set()
         self._readings: dict[int, Reading] = {}
         is_wanted = VECTOR in request.signals and snapshot.row_limit
-        embedding = snapshot.vectors.begin_embedding(request.query) if is_wanted else None
+        embedded = snapshot.vectors.embed([request.query]) if is_wanted else None
+        self.query_vector = None if embedded is None else embedded[0]
         rarity = snapshot.projection.text.rarity(words.query_terms(request.query))
         rarest = sorted(rarity, key=lambda term: (-rarity[term], term))[:_QUERY_TERMS]
         self.periods = _periods(snapshot, request.query) if TIME in request.signals else []
@@ -52,14 +46,9 @@ class Match:
             share = _TEXT_SHARE * (
                 1 if request.anchors else min(best / (_GOOD_MATCH * whole or 1), 1)
             )
-            share = 1.0 if embedding is None else share
+            share = 1.0 if embedded is None else share
             self.text = Scores.of(rows, share * scores / best)
             self._found_by_text.update(rows.tolist())
-            # The model takes longer than this, and most of the best by text will be read anyway.
-            for row in rows[: 3 * request.limit].tolist():
-                if embedding and not embedding.done():
-                    self.read(row)
-        self.query_vector = embedding.result() if embedding else None
         if self.query_vector is not None:
             self.vector = self._by_vector(self.query_vector, request, count, 1 - share)
         is_whole_scope = 0 < len(self.vector.rows) < CANDIDATES // 2
@@ -87,22 +76,8 @@ class Match:
     def read(self, row: int) -> Reading:
         if row not in self._readings:
             entity = self._snapshot.catalog.entity(row)
-            terms = frozenset(words.terms(derived.content(entity)[:_TOKENISED_CHARACTERS]).split())
-            self._readings[row] = Reading(entity, terms, self._coverage(entity, terms))
+            self._readings[row] = Reading(entity, self._weights, row in self._found_by_text)
         return self._readings[row]
-
-    def _coverage(self, entity: Entity, terms: frozenset[str]) -> float:
-        found = [term for term in self._weights if term in terms]
-        if len(found) < len(self._weights) and entity.row in self._found_by_text:
-            # A stem is all but its last letter a part of the word, and this is far quicker.
-            text = derived.indexed_text(entity, derived.content(entity))
-            rest = f"{text[_TOKENISED_CHARACTERS - 50 :]} {entity.id}".casefold().replace("_", "")
-            found += [
-                t for t in self._weights if t not in terms and len(t) > 1 and t.rstrip("i") in rest
-            ]
-            if not found:  # The index matched something, so count the commonest term.
-                found = [*self._weights][-1:]
-        return sum(map(self._weights.__getitem__, found)) / (sum(self._weights.values()) or 1)
 
 
 def _periods(snapshot: Snapshot, query: str) -> list[dates.Period]:

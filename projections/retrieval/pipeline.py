@@ -61,15 +61,17 @@ def _relevant(request: Request, match: Match, ranking: Ranking) -> Iterator[Hit]
     rows = ranking.rows[: request.limit * 2 + _EXAMINED]
     cosines: list[float] = match.similarity(rows).tolist()
 
-    def evidence(at: int) -> float:
+    def has_evidence(at: int, enough: float) -> bool:
+        if cosines[at] >= enough:
+            return True
         coverage = match.read(rows.item(at)).coverage
         cosine = _COSINE_BY_COVERAGE * coverage if math.isnan(cosines[at]) else cosines[at]
-        return cosine + _COVERAGE_WEIGHT * coverage
+        return cosine + _COVERAGE_WEIGHT * coverage >= enough
 
     rise = min(math.log(1 + match.searched) / math.log(_MANY), 1)
     needed = _ON_TOPIC_AMONG_FEW + (_ON_TOPIC - _ON_TOPIC_AMONG_FEW) * rise
     on_topic = not request.floor or any(
-        evidence(at) >= needed for at in range(min(len(rows), _EXAMINED))
+        has_evidence(at, needed) for at in range(min(len(rows), _EXAMINED))
     )
     least = needed if request.listing else _RELEVANT
     for at, cosine in enumerate(cosines):
@@ -77,11 +79,11 @@ def _relevant(request: Request, match: Match, ranking: Ranking) -> Iterator[Hit]
             not request.floor
             or ranking.vouched.item(at)
             or (request.listing and ranking.parts["text"].item(at) > 0)
-            or (on_topic and (evidence(at) >= least or ranking.led_to.item(at) >= _LED_TO))
+            or (on_topic and (has_evidence(at, least) or ranking.led_to.item(at) >= _LED_TO))
         ):
-            entity, _, coverage = match.read(rows.item(at))
+            reading, score = match.read(rows.item(at)), ranking.scores.item(at)
             known = 0.0 if math.isnan(cosine) else cosine
-            yield Hit(entity, ranking.scores.item(at), _reasons(ranking, at), known, coverage)
+            yield Hit(reading.entity, score, _reasons(ranking, at), known, reading)
 
 
 def _reasons(ranking: Ranking, at: int) -> dict[str, float]:

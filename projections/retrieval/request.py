@@ -6,6 +6,7 @@ from typing import Any, Final
 from msgspec import Struct
 
 from projections.entity import Entity
+from projections.retrieval.reading import Reading
 from projections.snapshot import Scope
 
 TEXT: Final = "text"  # BM25.
@@ -32,7 +33,11 @@ class Hit(Struct):
     entity: Entity
     score: float
     reasons: dict[str, float]  # What each signal added to the score, or multiplied it by.
-    similarity: float = 0.0  # Its cosine to the query, or 0 without vectors.
-    coverage: float = 0.0  # The share of the query's terms that it has, by rarity.
+    similarity: float  # Its cosine to the query, or 0 without vectors.
+    reading: Reading  # Of what matched, which `entity` may have superseded.
     marks: dict[str, Any] = {}
     duplicates: list[str] = []  # The ids of older hits that say the same.
+
+    @property
+    def coverage(self) -> float:
+        return self.reading.coverage

@@ -32,7 +32,7 @@ def newest_first(snapshot: Snapshot, hits: list[Hit], match: Match) -> list[Hit]
         return hits
     vectors, _ = snapshot.vectors.of_rows(integers([hits[at].entity.row for at in claims]))
     cosines = (vectors @ vectors.T).tolist()
-    said = [match.read(hits[at].entity.row).terms for at in claims]
+    said = [match.read(hits[at].entity.row) for at in claims]
     groups: list[list[int]] = []  # Of places in `claims`; the first of each ranks best.
     for one, at in enumerate(claims):
         for group in groups:
@@ -42,7 +42,10 @@ def newest_first(snapshot: Snapshot, hits: list[Hit], match: Match) -> list[Hit]
                 or 0 < cosine < _NO_TWIN_COSINE
             ):
                 continue
-            if cosine >= _TWIN_COSINE or overlap(said[one], said[best]) >= _TWIN_OVERLAP:
+            if (
+                cosine >= _TWIN_COSINE
+                or overlap(said[one].terms, said[best].terms) >= _TWIN_OVERLAP
+            ):
                 group.append(one)
                 break
         else:

@@ -70,7 +70,7 @@ class Embeddings:
     def pin(self) -> None:
         """Make the folder, which a purge or a deleted cache may have taken."""
         if self._store.exists() and not (path := self._folder / "model.json").exists():
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
             path.write_bytes(msgspec.json.encode(self._pinned))
 
     @property

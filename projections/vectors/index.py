@@ -1,7 +1,6 @@
 """Vectors by catalog row."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 
 import numpy as np
@@ -45,12 +44,8 @@ class Vectors:
         """A unit vector for the opening of each text, or None without a model."""
         if (ready := self.embeddings.ready()) is None:
             return None
-        openings = [ready.model.opening(text).result() for text in texts]
+        openings = [ready.model.opening(text) for text in texts]
         return np.array(openings, np.float32).reshape(-1, ready.model.dimensions)
-
-    def begin_embedding(self, query: str) -> Future[Array] | None:
-        ready = self.embeddings.ready()
-        return None if ready is None else ready.model.opening(query)
 
     def of_rows(self, rows: Array) -> tuple[Array, Array]:
         """The unit vector of each row's first passage, and which rows have one."""

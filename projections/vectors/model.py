@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -27,6 +26,7 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onn
 _TOKENIZER = "tokenizer.json"
 # In `src/rate_limit.py` the model needs only the words; each mark would cost it a token.
 _JOINER = re.compile(r"[_/\\](?<=\w.)(?=\w)|[.-](?<=[^\W\d].)(?=[^\W\d])")
+_THREADS = 2  # A query is too short to gain from more.
 _loading = threading.Lock()
 
 # Nothing leaves the machine unasked. Both libraries read these when they are imported.
@@ -104,7 +104,8 @@ class Model:
         from tokenizers import Tokenizer
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.intra_op_num_threads = min(_THREADS, os.cpu_count() or 1)
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # Idle between runs.
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(
             files.weights, options, ["CPUExecutionProvider"]
@@ -115,8 +116,7 @@ class Model:
         self._tokenizer = tokenizer.compile()
         self._frame = list(self._tokenizer.encode("").ids)  # Such as [CLS] and [SEP].
         self.dimensions = len(self._run([]))
-        self._beside = ThreadPoolExecutor(1, "query")
-        self.opening = lru_cache(maxsize=64)(self._begin_opening)
+        self.opening = lru_cache(maxsize=64)(self._opening)
 
     def passages(self, text: str) -> Array:
         """One unit vector for each stretch of the text."""
@@ -124,11 +124,9 @@ class Model:
         starts = range(0, max(len(ids) - _OVERLAP_TOKENS, 1), PASSAGE_TOKENS - _OVERLAP_TOKENS)
         return np.stack([self._run(ids[start : start + PASSAGE_TOKENS]) for start in starts])
 
-    def _begin_opening(self, text: str) -> Future[Array]:
-        """The vector of its first passage, which is computed while the caller goes on."""
-        return self._beside.submit(
-            self._run, self._ids(text[: PASSAGE_TOKENS * 20])[:PASSAGE_TOKENS]
-        )
+    def _opening(self, text: str) -> Array:
+        """The vector of its first passage."""
+        return self._run(self._ids(text[: PASSAGE_TOKENS * 20])[:PASSAGE_TOKENS])
 
     def _ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(_JOINER.sub(" ", text), add_special_tokens=False).ids)
