@@ -125,6 +125,8 @@ class Reader:
                     return found
         if self.project_id not in (None, EVERY_PROJECT) and not self.writing:
             return None
+        if any(self.within(self.project, form, hidden=True) for form in forms):
+            return None  # It was retracted here, and another project's namesake is not it.
         for form in forms:
             far = [e for p in self._holders(form) if (e := self.within(p, form, hidden))]
             if len(far) > 1:

@@ -113,6 +113,16 @@ def test_an_id_belongs_to_its_project(memory):
     ]
 
 
+def test_another_project_s_namesake_does_not_stand_in_for_what_was_removed(project):
+    project.ensure_project(project_id="other")
+    for where in ("other", None):
+        project.create_concept(project_id=where, name="Auth", kind="feature", summary=f"of {where}")
+    project.remove_concept(id="auth", reason="Gone")
+    assert "has been retracted" in project.refused("get_concept", id="auth")["error"]
+    ends = {"from": project.remember(content="x")["id"], "to": "auth", "relation": "related_to"}
+    assert "has been retracted" in project.refused("link", **ends)["error"]
+
+
 def test_paths_have_one_spelling(project, repo, store, tmp_path):
     git(repo, "worktree", "add", "-q", tmp_path / "tree")
     project_id = project_of(store, tmp_path / "tree")
