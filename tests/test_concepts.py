@@ -100,6 +100,11 @@ def test_different_names_get_different_ids(memory):
         ("app/(auth)/[id]/my page.tsx", "app/(auth)/[id]/my page.tsx"),
         ("C:\\src\\a.py:3", "C:\\src\\a.py"),
         ("https://example.com/a", ""),
+        ("C#/a.cs#L3", "C#/a.cs"),
+        ("docs/Design - v2.md - the plan", "docs/Design - v2.md"),
+        ("src/My (old)/a (2).py (lines 1-9).", "src/My (old)/a (2).py"),
+        ("src/a.py - input/output", "src/a.py"),
+        ("src/auth - see login.py", "src/auth"),
     ],
 )
 def test_the_path_in_a_file_reference(ref, path):

@@ -22,6 +22,11 @@ CREATED_BY_TASK: Final = "$created_by_task"
 _SLUG_CHARACTERS = 120
 # What may follow a path: `:10-20`, `#L10`, `::name`, or a remark such as ` (lines 1-9)`.
 _PLACE = re.compile(r"::|#|:\s?L?\d|(?<=\w\w):[^\W\d]|,?\s[(\[]|,?\s(?:lines?\s|L)\d|\s[-\u2014]\s")
+# The same signs within a name, as in `C#/a.cs`, `old (2)/a.py` and `Design - v2.md`.
+_MORE_OF_A_NAME = re.compile(
+    r"(?:#|\s[(\[][^()\[\]]{1,80}[)\]]|\s-\s[\w-]{1,80})(?:[/\\]|\.[A-Za-z])"
+)
+_EXTENSION = re.compile(r"\.\w{1,8}$")
 _SYMBOL = re.compile(r"(?:::|#)(?!L?\d)([\w$]+(?:(?:\.|::)[\w$]+)*)$")
 
 
@@ -50,8 +55,13 @@ def split_ref(ref: str) -> tuple[str, str]:
     ref = ref.strip()
     if "://" in ref:
         return "", ref
-    cut = place.start() if (place := _PLACE.search(ref)) else len(ref)
+    cuts = (place.start() for place in _PLACE.finditer(ref))
+    cut = next((at for at in cuts if _ends_the_path(ref, at)), len(ref))
     return ref[:cut].rstrip(), ref[cut:]
+
+
+def _ends_the_path(ref: str, at: int) -> bool:
+    return bool(_EXTENSION.search(ref[max(at - 9, 0) : at]) or not _MORE_OF_A_NAME.match(ref, at))
 
 
 def stored_refs(reader: Reader, refs: Iterable[str]) -> list[str]:
