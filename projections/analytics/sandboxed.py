@@ -171,6 +171,8 @@ def _answer(job: Job) -> Rows | Refusal | Fault:
 
 
 if __name__ == "__main__":
+    # pyarrow would import it for nothing, so this module imports pyarrow only after this.
+    sys.modules["numpy"] = None  # type: ignore[assignment]
     outcome = _answer(msgspec.json.decode(sys.stdin.buffer.readline(), type=Job))
     sys.stdout.buffer.write(msgspec.json.encode(outcome))
     sys.stdout.buffer.flush()
