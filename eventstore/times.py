@@ -1,5 +1,6 @@
 """Instants, stored as microseconds since 1970 in UTC."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -33,9 +34,9 @@ def parse(text: str, name: str) -> int:
     """An ISO 8601 time or an age such as `3d ago`. `name` is the argument to blame."""
     text = text.strip()
     try:
-        if not text.endswith("ago"):
+        if not text.lower().endswith("ago"):
             return from_datetime(datetime.fromisoformat(text))
-        return from_datetime(to_datetime(now()) - _duration(text.removesuffix("ago")))
+        return from_datetime(to_datetime(now()) - _duration(text[:-3].strip().lower()))
     except (ValueError, OverflowError):
         raise invalid(
             f"{name} is not a time: {text[:80]!r}. Send an ISO 8601 time such as "
@@ -46,7 +47,9 @@ def parse(text: str, name: str) -> int:
 def _duration(text: str) -> timedelta:
     from pytimeparse.timeparse import timeparse
 
-    seconds = timeparse(text.strip()) if len(text) < 80 else None
+    if long := re.fullmatch(r"(\d{1,4}) ?(?:(mo|months?)|y|years?)", text):
+        return timedelta(days=int(long[1]) * (30 if long[2] else 365))
+    seconds = timeparse(text) if len(text) < 80 else None
     if seconds is None or seconds < 0:
         raise ValueError(text)
     return timedelta(seconds=seconds)

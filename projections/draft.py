@@ -29,7 +29,7 @@ from eventstore.masking import Masker
 from projections.audit.changes import same
 from projections.entity import ALIAS, Edit, Entity, evolve
 from projections.keys import node_of
-from projections.projects import PERSONAL, Project, marks_of
+from projections.projects import Project, marks_of
 from projections.reader import Reader, present
 from projections.snapshot import Snapshot
 from projections.staleness.stamps import stamps
@@ -212,16 +212,6 @@ class Draft(Reader):
     def files(self, paths_or_ids: Iterable[str]) -> list[Entity]:
         distinct = {file.node: file for file in map(self.file, filter(str.strip, paths_or_ids))}
         return list(distinct.values())
-
-    def require_own(self, entity_id: str, kind: str = "entity", hidden: bool = False) -> Entity:
-        """An entity to change. It must be one that a read of the call's project would show."""
-        entity = self.require(entity_id, kind, hidden)
-        if (owner := self.project_of(entity)).key not in (self.project.key, PERSONAL):
-            problem = (
-                f"{entity_id!r} is in {owner.id}, not {self.project.id}. Name it as project_id."
-            )
-            raise HindlogError("runtime", problem, {f"{kind}-id": entity_id})
-        return entity
 
     def lately_captured(self, kind: str) -> list[Entity]:
         """The newest first, without those that a draft has asserted since."""

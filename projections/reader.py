@@ -153,6 +153,16 @@ class Reader:
             problem = f"There is no {kind} {entity_id!r}. Search to find the right id."
         raise HindlogError("runtime", problem, {f"{kind}-id": entity_id})
 
+    def require_own(self, entity_id: str, kind: str = "entity", hidden: bool = False) -> Entity:
+        """An entity to change. It must be one that a read of the call's project would show."""
+        entity = self.require(entity_id, kind, hidden)
+        if (owner := self.project_of(entity)).key not in (self.project.key, PERSONAL):
+            problem = (
+                f"{entity_id!r} is in {owner.id}, not {self.project.id}. Name it as project_id."
+            )
+            raise HindlogError("runtime", problem, {f"{kind}-id": entity_id})
+        return entity
+
     def follow(self, entity: Entity, field: str) -> Entity | None:
         """The entity that a reference field such as `@task` points at."""
         node = derived.node_for(entity.fields.get(field), entity.project)

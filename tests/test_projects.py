@@ -123,6 +123,16 @@ def test_another_project_s_namesake_does_not_stand_in_for_what_was_removed(proje
     assert "has been retracted" in project.refused("link", **ends)["error"]
 
 
+def test_another_project_s_memory_is_not_purged_or_built_on_by_accident(project):
+    project.ensure_project(project_id="other")
+    project.create_concept(project_id="other", name="Auth", kind="feature", summary="Theirs")
+    child = {"name": "Tokens", "kind": "module", "summary": "Mine", "parent_id": "auth"}
+    for tool, sent in {"purge": {"id": ["auth"]}, "create_concept": child}.items():
+        assert "'auth' is in other" in project.refused(tool, **sent)["error"]
+    for where in ("other", "*"):
+        assert project.purge(id=["auth"], project_id=where)["ids"] == ["auth"]
+
+
 def test_paths_have_one_spelling(project, repo, store, tmp_path):
     git(repo, "worktree", "add", "-q", tmp_path / "tree")
     project_id = project_of(store, tmp_path / "tree")

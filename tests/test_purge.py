@@ -175,6 +175,13 @@ def test_a_session_loses_its_words_and_others_keep_theirs(store, repo):
     assert ann.log(session_id="bob-session")["events"] == []
 
 
+def test_months_are_not_taken_for_minutes(memory):
+    ids = [memory.remember(content="x", timestamp=f"{days}d ago")["id"] for days in (400, 200, 170)]
+    for age, count in {"1y ago": 1, "6mo ago": 2, "6 Months Ago": 2, "6min ago": 3}.items():
+        assert memory.purge(before=age)["ids"] == ids[:count]
+    assert "minutes or months" in memory.refused("purge", before="6m ago")["error"]
+
+
 def test_alayas_scopes(memory):
     for text, session, year in [("a", "s1", 2020), ("b", "s1", 2024), ("c", "s2", 2021)]:
         memory.remember(content=text, session_id=session, timestamp=f"{year}-01-01T00:00:00Z")

@@ -1,5 +1,6 @@
 """Erasing for good."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -12,7 +13,7 @@ from eventstore.errors import HindlogError, invalid
 from eventstore.events import Event
 from projections import derived
 from projections.audit import tokens
-from projections.projects import EVERY_PROJECT
+from projections.projects import EVERY_PROJECT, PERSONAL
 from projections.reader import Reader
 from projections.snapshot import Nodes, Snapshot
 from projections.vocabularies.concepts import CONCEPT
@@ -220,6 +221,8 @@ def _nodes(reader: Reader, plan: Plan, entity_id: str) -> list[int]:
     entity = reader.require(entity_id, hidden=True)
     if plan.bounds is not None and entity.project not in plan.bounds:
         raise _out_of_bounds(reader.project.id)
+    if not reader.project_id and reader.project.key != PERSONAL:
+        reader.require_own(entity_id, hidden=True)
     if entity.type == "project":
         raise invalid(f"{entity_id!r} is a project. Purge it with the scope project.")
     members = reader.project_of(entity).members
@@ -229,6 +232,9 @@ def _nodes(reader: Reader, plan: Plan, entity_id: str) -> list[int]:
 
 def _instant(args: Purge) -> int:
     if args.before:
+        if unclear := re.fullmatch(r"(?i)\s*([\d.]+) ?m ?ago\s*", args.before):
+            count = unclear[1]
+            raise invalid(f"{count}m could be minutes or months. Say {count}min or {count}mo.")
         return times.parse(args.before, "before")
     if not 0 <= (seconds := args.before_timestamp or 0) < 10**11:
         raise invalid(f"before_timestamp {seconds} is not in Unix seconds. Is it in milliseconds?")

@@ -44,7 +44,7 @@ class CreateConcept(Write, kw_only=True):
 def create_concept(args: CreateConcept, draft: Draft) -> Done:
     """Record a feature, module, pattern or decision, with its reasons, files and links. Search
     first: updating a concept is better than making its twin."""
-    parent = draft.require(args.parent_id, CONCEPT) if args.parent_id else None
+    parent = draft.require_own(args.parent_id, CONCEPT) if args.parent_id else None
     entity = _vacant(draft, args.name, parent)
     refs = None if args.file_refs is None else concepts.stored_refs(draft, args.file_refs)
     task = args.created_by_task and draft.masker.text(args.created_by_task)
@@ -126,7 +126,7 @@ class MoveConcept(Write, kw_only=True):
 def move_concept(args: MoveConcept, draft: Draft) -> Done:
     """Put a concept under another parent. Its id stays, and its children move with it."""
     entity = draft.require_own(args.id, CONCEPT)
-    parent = draft.require(args.parent_id, CONCEPT) if args.parent_id else None
+    parent = draft.require_own(args.parent_id, CONCEPT) if args.parent_id else None
     above = [parent, *concepts.ancestors(draft.snapshot, parent)] if parent else []
     if any(ancestor.node == entity.node for ancestor in above):
         raise invalid(f"{entity.id!r} cannot go under itself or under one of its own descendants.")

@@ -34,7 +34,7 @@ class AddMemory(Write, kw_only=True):
 def add_memory(args: AddMemory, draft: Draft) -> Candidate:
     """Add a node to the memory tree, past the gates of reflect_and_write. One that contradicts
     another still goes to review."""
-    parent = draft.require(args.parent_id) if args.parent_id else None
+    parent = draft.require_own(args.parent_id) if args.parent_id else None
     if parent and len(list(tree.ancestors(draft, parent))) >= tree.MAX_DEPTH:
         raise invalid(
             f"{parent.id} is {tree.MAX_DEPTH} deep, which is the limit. Choose a higher one."
