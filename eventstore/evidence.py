@@ -30,6 +30,7 @@ _SECRET_FILE = (
     r"|[\w.-]*+(?<!process\.env)(?:(?<=\.(?:env|pem|key|p12|pfx|jks))|(?<=\.tfvars)|(?<=\.tfstate))"
     r")(?=$|[\s'\"`;|&)>*])"
 )
+_COPY = r"(?<=\w)(?:~|\.(?:bak|backup|old|orig|save|swp)\b)"  # A copy of one is one too.
 _PRINTS_SECRETS = (
     r"(?:^|[;&|(`\n'\"]|\b(?:sudo|exec|run|time|command|then|do) |-- )[ \t]{0,8}"
     r"(?:(?:-\w{1,8}|\w{1,80}=\S{0,200}+) ){0,8}(?:/usr)?(?:/bin/)?"
@@ -91,14 +92,15 @@ def command(text: str) -> str:
 
 
 def is_secret_file(path: str) -> bool:
-    return bool(re.search(_SECRET_HINTS, path.lower()) and re.search(_SECRET_FILE, path))
+    path = path.lower()
+    return bool(re.search(_SECRET_HINTS, path) and re.search(_SECRET_FILE, re.sub(_COPY, "", path)))
 
 
 def prints_secrets(command: str) -> bool:
     """Whether it may print the environment, a file of secrets, or a vault's content."""
     return bool(
         re.search(_SECRET_HINTS, command.lower())
-        and (re.search(_PRINTS_SECRETS, command) or re.search(_SECRET_FILE, command))
+        and (re.search(_PRINTS_SECRETS, command) or is_secret_file(command))
     )
 
 

@@ -45,6 +45,10 @@ def test_secrets_stay_out_of_the_store(store, agent):
         "cat /proc/1/environ",
         "git diff .npmrc",
         "Get-ChildItem Env:",
+        "cat .env~",
+        "type .ENV",
+        "head prod.env.bak",
+        "jq . terraform.tfstate.backup",
     ],
 )
 def test_commands_that_print_secrets(command):
