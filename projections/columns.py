@@ -31,8 +31,12 @@ def integers(values: Sequence[int] | Array = ()) -> Array:
 
 def distinct(values: Sequence[int] | Array) -> Array:
     """In order. `np.unique` hashes, which on many integers is dozens of times slower."""
-    ordered = np.sort(integers(values))
-    return ordered[np.concatenate(([True], ordered[1:] != ordered[:-1]))[: len(ordered)]]
+    ordered = np.array(values, np.int64)
+    ordered.sort()
+    is_first = np.empty(len(ordered), bool)
+    is_first[:1], is_first[1:] = True, ordered[1:] != ordered[:-1]
+    firsts: Array = ordered[is_first]
+    return firsts
 
 
 def packed(blobs: Sequence[bytes | msgspec.Raw]) -> Packed:
@@ -94,6 +98,8 @@ class Table:
         return self._rows[column][: self._count]
 
     def extend(self, rows: Sequence[tuple[Any, ...]] | Array) -> None:
+        if not len(rows):
+            return
         end, size = self._count + len(rows), self._rows.itemsize
         if end > len(self._rows):
             grown = np.zeros(end + end // 2 + 256, self._rows.dtype)
@@ -101,7 +107,7 @@ class Table:
             self._rows = grown
         if isinstance(rows, np.ndarray):
             self._rows[self._count : end] = rows
-        elif rows:
+        else:
             packed = np.frombuffer(b"".join(starmap(self._pack, rows)), np.uint8)
             self._rows.view(np.uint8)[self._count * size : end * size] = packed
         self._count = end
@@ -119,18 +125,21 @@ class Table:
         """The rows that hold any of the keys, each once, in no set order."""
         if len(wanted) <= 1:
             return self.find(column, wanted[0]) if len(wanted) else integers()
-        sought = distinct(wanted)
-        keys, rows = self._sorted[column]
-        starts = keys.searchsorted(sought)
-        counts = keys.searchsorted(sought, "right") - starts
-        older = rows[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
-        recent = self._rows[column][self._sorted_count : self._count]
-        # Keys are hashes, so their last bits rule out most rows without a search.
-        sieve = np.zeros(_SIEVE_BITS + 1, bool)
-        sieve[sought & _SIEVE_BITS] = True
-        newer = sieve[recent & _SIEVE_BITS].nonzero()[0]
-        newer = newer[sought.take(sought.searchsorted(recent[newer]), mode="clip") == recent[newer]]
-        return np.concatenate((older, newer + self._sorted_count))
+        sought, found = distinct(wanted), [integers()]
+        if self._sorted_count:
+            keys, rows = self._sorted[column]
+            ends = keys.searchsorted(sought, "right")
+            counts = ends - keys.searchsorted(sought)
+            totals = counts.cumsum()
+            found.append(rows[(ends - totals).repeat(counts) + np.arange(totals[-1])])
+        if len(recent := self._rows[column][self._sorted_count : self._count]):
+            # Keys are hashes, so their last bits rule out most rows without a search.
+            sieve = np.zeros(_SIEVE_BITS + 1, bool)
+            sieve[sought & _SIEVE_BITS] = True
+            recent = recent[newer := sieve[recent & _SIEVE_BITS].nonzero()[0]]
+            newer = newer[sought.take(sought.searchsorted(recent), mode="clip") == recent]
+            found.append(newer + self._sorted_count)
+        return np.concatenate(found)
 
     def _sort(self) -> None:
         for column, (keys, rows) in self._sorted.items():

@@ -128,11 +128,17 @@ class McpAdapter:
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> Any:
         service = await self._callers.service(context)
         reply, failed = answer(service, params.name, params.arguments or {}, "tools/call")
-        text = types.TextContent(type="text", text=msgspec.json.encode(reply).decode())
-        return types.CallToolResult(content=[text], structured_content=reply, is_error=failed)
+        # Plain values, which the SDK checks as it would a model, but need not first take apart.
+        text = {"type": "text", "text": msgspec.json.encode(reply).decode()}
+        return {
+            "content": [text],
+            "structuredContent": reply,
+            "isError": failed,
+            "resultType": "complete",
+        }
 
     async def _list_resources(
         self, context: Context, params: types.PaginatedRequestParams | None

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from projections.columns import Array
+from projections.columns import Array, distinct
 from projections.retrieval.scores import Scores
 from projections.snapshot import Snapshot
 
 _SEEDS = 30
-_WINDOW = np.arange(1, 13)  # How far apart in the log two turns of one session may lie.
+_REACH = 12  # How far apart in the log two turns of one session may lie.
+_SIGNS = np.array([[-1], [1]])
+_WINDOW = _SIGNS[:, None] * np.arange(1, _REACH + 1)
 
 # Shares of an episode's score.
 OWN = 0.55
@@ -28,7 +30,8 @@ def in_conversation(snapshot: Snapshot, rows: Array) -> Array:
 def context(snapshot: Snapshot, own: Scores) -> tuple[Scores, Scores]:
     """What episodes gain from their neighbours and session, and what replies gain from questions."""
     traits = snapshot.projection.traits
-    turns = Scores(*(part[in_conversation(snapshot, own.rows)] for part in own))
+    is_turn = in_conversation(snapshot, own.rows)
+    turns = Scores(own.rows[is_turn], own.values[is_turn])
     seeds = turns.best(_SEEDS)
     if not len(seeds.rows):
         return seeds, seeds
@@ -38,8 +41,8 @@ def context(snapshot: Snapshot, own: Scores) -> tuple[Scores, Scores]:
     nearby = Scores.of(
         np.concatenate((turns.rows, rows[rows >= 0])), np.append(turns.values * 0, gains[rows >= 0])
     )
-    sessions, which = np.unique(traits["session"][nearby.rows], return_inverse=True)
-    best = np.zeros(len(sessions))
+    sessions = traits["session"][nearby.rows]
+    which, best = distinct(sessions).searchsorted(sessions), np.zeros(len(sessions))
     np.maximum.at(best, which, turns.at(nearby.rows))
     brevity = np.log(200 / traits["length"][nearby.rows].clip(30, 200)) / np.log(200 / 30)
     total = nearby.values + best[which] * (_SESSION - _SUBSTANCE * brevity)
@@ -49,19 +52,14 @@ def context(snapshot: Snapshot, own: Scores) -> tuple[Scores, Scores]:
 
 def _neighbours(snapshot: Snapshot, rows: Array) -> dict[int, Array]:
     """For each offset, the row of the turn that far from each of these, or -1."""
-    sessions, found = snapshot.projection.traits["session"], {}
-    versions, each = snapshot.catalog.versions, np.arange(len(rows))
-    for sign in (-1, 1):
-        window = rows[:, None] + sign * _WINDOW
-        inside = window.clip(0, snapshot.row_limit - 1)
-        # A later version of an episode stands where it was edited, not where it was said.
-        same = (inside == window) & (sessions[inside] == sessions[rows][:, None])
-        same &= (versions["type"][inside] == versions["type"][rows][:, None]) & (
-            versions["previous"][inside] < 0
-        )
-        counts = same.cumsum(axis=1)
-        for step in (1, 2):
-            found[sign * step] = np.where(
-                counts[:, -1] >= step, window[each, (counts >= step).argmax(axis=1)], -1
-            )
+    sessions, versions = snapshot.projection.traits["session"], snapshot.catalog.versions
+    window = rows[:, None] + _WINDOW  # By direction, row and distance.
+    inside = window.clip(0, snapshot.row_limit - 1)
+    same = (inside == window) & (sessions[inside] == sessions[rows][:, None])
+    same &= versions["type"][inside] == versions["type"][rows][:, None]
+    # A later version of an episode stands where it was edited, not where it was said.
+    counts, found = (same & (versions["previous"][inside] < 0)).cumsum(axis=2), {}
+    for step in (1, 2):
+        distance = (counts < step).sum(axis=2) + 1
+        found[-step], found[step] = np.where(distance <= _REACH, rows + _SIGNS * distance, -1)
     return found

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from projections.columns import Array, integers
+from projections.columns import Array, distinct, integers
 
 
 class Scores(NamedTuple):
@@ -14,8 +14,8 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, rows: Array, values: Array) -> "Scores":
         """The values of a row that occurs more than once add up."""
-        rows, which = np.unique(rows, return_inverse=True)
-        return cls(rows, np.bincount(which, values, len(rows)))
+        once = distinct(rows)
+        return cls(once, np.bincount(once.searchsorted(rows), values, len(once)))
 
     def at(self, rows: Array) -> Array:
         """0 for a row that has no score."""

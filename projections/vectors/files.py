@@ -16,6 +16,7 @@ from projections.columns import Array, MappedFile, Table
 from projections.faults import CacheFaultError
 
 _READ_RECORDS = 65_536
+_SCANNED = 8_192  # So many stay in the processor's cache.
 
 
 class VectorFiles:
@@ -103,16 +104,14 @@ class VectorFiles:
         unit: Array = floats / np.sqrt(np.einsum("ij,ij->i", floats, floats)).clip(1e-9)[:, None]
         return unit
 
-    def closest(self, query: Array, count: int, among: Array | None = None) -> Array:
-        """The places of about `count` vectors whose signs differ least from the query's."""
-        signs = self._signs() if among is None else self._signs()[:, among]
-        distances = np.zeros(signs.shape[1], np.uint16)
-        for word, wanted in zip(signs, self._signs_of(query[None])[0], strict=True):
-            distances += np.bitwise_count(word ^ wanted)
-        # All that tie are taken, so the result does not depend on the order of embedding.
-        limit = int(np.bincount(distances).cumsum().searchsorted(count, "right"))
-        found = (distances <= limit).nonzero()[0][: count * 8]
-        return found if among is None else among[found]
+    def distances(self, query: Array) -> Array:
+        """For each vector, how many of its signs differ from the query's."""
+        signs, wanted = self._signs(), self._signs_of(query[None]).T
+        distances = np.empty(len(self), np.uint16)
+        for first in range(0, len(self), _SCANNED):
+            differing = np.bitwise_count(signs[:, first : first + _SCANNED] ^ wanted)
+            differing.sum(axis=0, dtype=np.uint16, out=distances[first : first + _SCANNED])
+        return distances
 
     def discard(self) -> None:
         self._forget()

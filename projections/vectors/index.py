@@ -17,6 +17,7 @@ from projections.vectors.files import VectorFiles
 _BATCH_TEXTS, _BATCH_CHARACTERS = 16, 4_000
 _FAVOUR_CHARACTERS = 12_000  # About a third of a second's work.
 _RESCORED = 2  # This many times the rows wanted are scored exactly.
+_WIDENING = 8
 _WAIT_SECONDS = 60
 
 Computed = dict[int, Array]  # The passages of each text, by its hash.
@@ -54,10 +55,11 @@ class Vectors:
         found = np.zeros(len(rows), bool)
         if files is not None and len(rows):
             contents = self._traits["content"][rows]
-            places = np.sort(files.contents.find_all("content", contents))
-            known, first = np.unique(files.contents["content"][places], return_index=True)
-            at, has = _look_up(known, contents)
-            matrix[has], found = files.unit_vectors(places[first[at[has]]]), has
+            places = files.contents.find_all("content", contents)
+            known = files.contents["content"][places]
+            order = np.lexsort((places, known))
+            at, found = _look_up(known[order], contents)
+            matrix[found] = files.unit_vectors(places[order[at[found]]])
         return matrix, found
 
     def similarity(self, query: Array, rows: Array) -> Array:
@@ -73,17 +75,28 @@ class Vectors:
     def nearest(self, query: Array, only: RowFilter, limit: int) -> tuple[Array, Array]:
         """Up to `limit` rows by the cosine of their closest passage, and those cosines."""
         if files := self.embeddings.files():
-            places = files.closest(query, limit * _RESCORED)
-            rows, cosines = self._scored(files, query, places, only)
-            if len(rows) < limit // 2 and len(places) < len(files):  # Most lay out of scope.
-                contents = self._traits["content"][only.keep(slice(0, only.row_limit)).nonzero()[0]]
-                among = files.contents.find_all("content", contents)
-                rows, cosines = self._scored(
-                    files, query, files.closest(query, limit * _RESCORED, among), only
-                )
+            distances, count = files.distances(query), limit * _RESCORED
+            rows, cosines = self._scored(files, query, _least(distances, count), only)
+            if len(rows) < limit // 2 and count < len(files):  # Most lay out of scope.
+                among = self._in_scope(files, distances, count, only)
+                places = among[_least(distances[among], count)]
+                rows, cosines = self._scored(files, query, places, only)
             best = np.lexsort((-rows, -cosines))[:limit]
             return rows[best], cosines[best]
         return integers(), np.empty(0)
+
+    def _in_scope(self, files: VectorFiles, distances: Array, count: int, only: RowFilter) -> Array:
+        """Places in scope, with the `count` closest among them. Listing all takes a scan."""
+        contents, wider = self._traits["content"], count * _WIDENING
+        while wider < len(files) // _WIDENING:
+            near = files.contents["content"][_least(distances, wider)]
+            rows = self._traits.find_all("content", near)
+            if len(kept := distinct(contents[rows[only.keep(rows)]])) >= count:
+                return files.contents.find_all("content", kept)
+            wider *= _WIDENING
+        return files.contents.find_all(
+            "content", contents[: only.row_limit][only.keep(slice(0, only.row_limit))]
+        )
 
     def _scored(
         self, files: VectorFiles, query: Array, places: Array, only: RowFilter
@@ -171,6 +184,12 @@ class Vectors:
         contents = self._traits["content"][rows]
         known = np.sort(files.contents["content"][files.contents.find_all("content", contents)])
         return integers(rows[~_look_up(known, contents)[1]])
+
+
+def _least(distances: Array, count: int) -> Array:
+    """Where about `count` of the least are. All that tie are taken, so order does not matter."""
+    limit = int(np.bincount(distances).cumsum().searchsorted(count, "right"))
+    return (distances <= limit).nonzero()[0][: count * 8]
 
 
 def _best_passages(files: VectorFiles, query: Array, places: Array) -> tuple[Array, Array]:
