@@ -25,10 +25,11 @@ class Showing(Struct, omit_defaults=True):
 
 def record(log: Log, showing: Showing) -> None:
     """A read never fails because its showing could not be noted."""
-    folder = log.folder / FOLDER
+    path = log.folder.joinpath(FOLDER, _file_name(showing.at))
     with suppress(OSError):
-        folder.mkdir(exist_ok=True)
-        with (folder / _file_name(showing.at)).open("ab", buffering=0) as file:
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+        with path.open("ab", buffering=0) as file:
             file.write(msgspec.json.encode(showing) + b"\n")
 
 

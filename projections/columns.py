@@ -83,6 +83,7 @@ class Table:
         self.name = name
         self._rows: Array = np.empty(0, np.dtype(list(columns.items()), align=True))
         self._count = self._sorted_count = 0
+        self._columns: dict[str, Array] = {}  # Views of `_rows`, which a search asks for often.
         self._mapped_from: Path | None = None
         # Several times faster than numpy at taking in tuples. A count of 0 pads the end.
         kinds = [np.dtype(kind) for kind in columns.values()]
@@ -95,7 +96,9 @@ class Table:
         return self._count
 
     def __getitem__(self, column: str) -> Array:
-        return self._rows[column][: self._count]
+        if (view := self._columns.get(column)) is None:
+            view = self._columns[column] = self._rows[column][: self._count]
+        return view
 
     def extend(self, rows: Sequence[tuple[Any, ...]] | Array) -> None:
         if not len(rows):
@@ -110,7 +113,7 @@ class Table:
         else:
             packed = np.frombuffer(b"".join(starmap(self._pack, rows)), np.uint8)
             self._rows.view(np.uint8)[self._count * size : end * size] = packed
-        self._count = end
+        self._count, self._columns = end, {}
         if end - self._sorted_count > max(_UNSORTED_ROWS, end // _UNSORTED_SHARE):
             self._sort()
 
@@ -155,7 +158,7 @@ class Table:
     def save(self, folder: Path) -> None:
         self._sort()
         if folder == self._mapped_from:  # A file that is mapped must not be written anew.
-            self._rows = self._rows.copy()
+            self._rows, self._columns = self._rows.copy(), {}
         with (folder / f"{self.name}.rows").open("wb") as file:
             file.write(self._rows[: self._count].data)
             spare = min(self._count // 8, _SPARE_ROWS)  # So that a tail need not copy the table.
@@ -167,7 +170,7 @@ class Table:
     def load(self, folder: Path, count: int) -> None:
         self._rows = _mapped(folder / f"{self.name}.rows", self._rows.dtype)
         self._count = self._sorted_count = count
-        self._mapped_from = folder
+        self._mapped_from, self._columns = folder, {}
         for column in self._sorted:
             self._sorted[column] = (
                 _mapped(folder / f"{self.name}.{column}.keys", np.int64),
@@ -241,5 +244,7 @@ class Codes:
     def mask(self, names: Any) -> Array:
         """A table from each code to whether it is one of `names`."""
         mask = np.zeros(len(self.names), bool)
-        mask[[self._codes[name] for name in names if name in self._codes]] = True
+        for name in names:
+            if name in self._codes:
+                mask[self._codes[name]] = True
         return mask

@@ -24,6 +24,7 @@ from projections.traits import add_traits, new_traits
 _K1, _B = 1.2, 0.75  # tantivy's own, so that both halves score alike.
 _WRITER_BYTES = 32 << 20
 _TIES_FOLLOWED = 1_000
+_TERMS_COUNTED = 20_000
 _FILTERED = ("project", "type", "asserted")
 
 
@@ -116,6 +117,7 @@ class TextIndex:
         self._first_row = len(catalog.versions)
         self._lengths = array("i")  # Of each tail row that is indexed so far.
         self._recent = TextTotals()
+        self._counted: dict[str, int] = {}  # How many of the checkpoint's versions have a term.
         # For each term: a row past `_first_row`, how often it has the term, and so on.
         self._postings: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
 
@@ -151,8 +153,12 @@ class TextIndex:
         return rows[best], scores[best]
 
     def _frequencies(self, term: str) -> tuple[int, int]:
-        with cache_faults:
-            saved = self._searcher.doc_freq("terms", term) if self._saved.documents else 0
+        if (saved := self._counted.get(term)) is None:
+            if len(self._counted) > _TERMS_COUNTED:
+                self._counted.clear()
+            with cache_faults:
+                saved = self._searcher.doc_freq("terms", term) if self._saved.documents else 0
+            self._counted[term] = saved
         return saved, len(self._postings.get(term, ())) // 2
 
     @cached_property

@@ -32,6 +32,7 @@ class VectorFiles:
         self._values: Array = np.empty((0, self.dimensions), np.int8)
         self._by_word: Array = np.empty((self._words, 0), np.uint64)
         self._signs_held = 0
+        self._lengths: Array = np.empty(0, np.float32)  # 0 until the vector is read.
         self._identity: tuple[int, int] | None = None
         self.generation = object()  # Changes when vectors that were here are gone.
 
@@ -73,7 +74,7 @@ class VectorFiles:
         if count > self._by_word.shape[1]:
             grown = np.zeros((self._words, count + count // 8 + 1024), np.uint64)
             grown[:, :held] = self._by_word[:, :held]
-            self._by_word = grown
+            self._by_word, self._lengths = grown, np.zeros(grown.shape[1], np.float32)
         for first, records in self._stretches(held, count) if held < count else ():
             self._by_word[:, first : first + len(records)] = records["signs"].T
         self._signs_held = count
@@ -95,14 +96,26 @@ class VectorFiles:
         self.refresh()
 
     def unit_vectors(self, places: Array) -> Array:
-        values = self._values[places]
-        self._values_file.note_reads(len(places))
-        if not np.array_equal(self._signs_of(values), self._signs()[:, places].T):
-            self.discard()
-            raise CacheFaultError("its vectors were damaged")
-        floats = values.astype(np.float32)
-        unit: Array = floats / np.sqrt(np.einsum("ij,ij->i", floats, floats)).clip(1e-9)[:, None]
+        values, lengths = self._checked(places)
+        unit: Array = values / lengths[:, None]
         return unit
+
+    def cosines(self, query: Array, places: Array) -> Array:
+        values, lengths = self._checked(places)
+        cosines: Array = values @ query / lengths
+        return cosines
+
+    def _checked(self, places: Array) -> tuple[Array, Array]:
+        """The vectors and their lengths. The first read of each holds it against its signs."""
+        values, signs = self._values.take(places, axis=0).astype(np.float32), self._signs()
+        self._values_file.note_reads(len(places))
+        if len(unread := (self._lengths[places] == 0).nonzero()[0]):
+            new = values[unread]
+            if not np.array_equal(self._signs_of(new), signs[:, places[unread]].T):
+                self.discard()
+                raise CacheFaultError("its vectors were damaged")
+            self._lengths[places[unread]] = np.sqrt(np.einsum("ij,ij->i", new, new)).clip(1e-9)
+        return values, self._lengths[places]
 
     def distances(self, query: Array) -> Array:
         """For each vector, how many of its signs differ from the query's."""

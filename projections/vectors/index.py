@@ -194,19 +194,17 @@ def _least(distances: Array, count: int) -> Array:
 
 def _best_passages(files: VectorFiles, query: Array, places: Array) -> tuple[Array, Array]:
     """The distinct texts at these places, in order of hash, and the best cosine of each."""
-    cosines, contents = (
-        (files.unit_vectors(places) @ query).round(4),
-        files.contents["content"][places],
-    )
+    cosines, contents = files.cosines(query, places).round(4), files.contents["content"][places]
     order = np.lexsort((cosines, contents))
     contents, cosines = contents[order], cosines[order]
-    last = np.append(contents[1:] != contents[:-1], True)[: len(contents)]
+    last = np.empty(len(contents), bool)
+    last[:-1], last[-1:] = contents[1:] != contents[:-1], True
     return contents[last], cosines[last].astype(float)
 
 
 def _look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
     """Where each wanted value is in a sorted array, and whether it is there."""
     at = ordered.searchsorted(wanted)
-    return at, ordered.take(at, mode="clip") == wanted if len(ordered) else np.zeros(
-        len(wanted), bool
-    )
+    if not len(ordered):
+        return at, np.zeros(len(wanted), bool)
+    return at, ordered.take(at, mode="clip") == wanted
