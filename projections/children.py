@@ -1,5 +1,6 @@
 """Short-lived child processes that do a server's slow work off the request path."""
 
+import math
 import os
 import runpy
 import subprocess
@@ -8,6 +9,8 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+
+_PAUSE = 30
 
 
 def command_for(module: str, *arguments: str | Path) -> list[str]:
@@ -26,11 +29,10 @@ class Children:
         self._started: dict[str, tuple[object, float]] = {}
 
     def start(
-        self, module: str, *arguments: str | Path, reason: object = None, pause: float = 30
+        self, module: str, *arguments: str | Path, reason: object = None, pause: float = _PAUSE
     ) -> None:
-        """Run `python -m module`, unless it is running or ran for the same reason within `pause` s."""
-        is_repeat = self.ran_within(module, pause) and self._started[module][0] == reason
-        if is_repeat or self.is_running(module):
+        """Run `python -m module`, if it may start."""
+        if not self.may_start(module, reason, pause):
             return
         self.reap()
         self._started[module] = reason, time.monotonic()
@@ -44,8 +46,11 @@ class Children:
     def is_running(self, module: str) -> bool:
         return module in self._running and self._running[module].poll() is None
 
-    def ran_within(self, module: str, seconds: float) -> bool:
-        return module in self._started and time.monotonic() - self._started[module][1] < seconds
+    def may_start(self, module: str, reason: object = None, pause: float = _PAUSE) -> bool:
+        """Not while it runs, nor for the same reason within `pause` seconds."""
+        last_reason, at = self._started.get(module, (None, -math.inf))
+        is_repeat = last_reason == reason and time.monotonic() - at < pause
+        return not (is_repeat or self.is_running(module))
 
     def reap(self) -> None:
         for module in [module for module in self._running if not self.is_running(module)]:

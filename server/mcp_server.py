@@ -126,9 +126,7 @@ class McpAdapter:
     async def _list_tools(self, context: Context, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(_listing, self._callers.offered(context))))
 
-    async def _call_tool(
-        self, context: Context, params: types.CallToolRequestParams
-    ) -> Any:
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
         service = await self._callers.service(context)
         reply, failed = answer(service, params.name, params.arguments or {}, "tools/call")
         # Plain values, which the SDK checks as it would a model, but need not first take apart.

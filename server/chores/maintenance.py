@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from server.service import Service
 
 _CHILD = "replay.maintenance"
-_PAUSE_SECONDS = 30  # So a burst of writes does not start a process for each 25 of them.
 
 
 def after_call(service: "Service", tool: "Tool") -> None:
     store = service.store
-    if store.children.ran_within(_CHILD, _PAUSE_SECONDS) or store.children.is_running(_CHILD):
+    if not store.children.may_start(
+        _CHILD
+    ):  # So a burst of writes starts one, not one for each 25.
         return
     if tool.name not in ("remember", "learn") and not tool.name.startswith("import_"):
         return
