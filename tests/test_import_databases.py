@@ -347,8 +347,11 @@ def test_the_memory_engine_tree_answers_as_it_did(project, repo):
 
     assert [candidate.id for candidate in held(project, "candidate")] == [ids["Leak"]]
     change(path, "UPDATE memory_candidates SET status = 'discarded'")
-    load(project, path)
+    removal = load(project, path)
     assert held(project, "candidate") == []
+    restored = confirmed(project, "revert", batch=removal.batch)["seq"]
+    assert f"`hindlog revert {restored}`" in load(project, path).notes[0]
+    assert [candidate.id for candidate in held(project, "candidate")] == [ids["Leak"]]
 
 
 def test_claude_mem_keeps_its_text_files_projects_and_times(project, repo):

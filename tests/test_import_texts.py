@@ -191,6 +191,33 @@ def test_an_edited_file_updates_its_memories(project, repo):
         assert rules(project) == expected
 
 
+@pytest.mark.parametrize("edits", [1, 2])
+def test_a_reverted_edit_stays_out_until_the_revert_is_undone(project, repo, edits):
+    texts = ["Never ring the night porter at home", "Never ring the night porter after ten"]
+    texts = [*texts, "Never wake any night porter after ten"][: edits + 1]
+    path = repo / "AGENTS.md"
+    batches = [load(project, written(path, f"- {text}\n")).batch for text in texts]
+    [rule] = rules(project).values()
+    reverts = [confirmed(project, "revert", batch=batch)["seq"] for batch in batches[:0:-1]]
+    project.remember_fact(entity_id=rule, entity_type="constraint", attributes={"owner": "ada"})
+    for text, revert in zip(texts, reversed(reverts), strict=False):
+        again = load(project, path)
+        assert (again.added, again.skipped) == (0, {"retracted or reverted here": 1})
+        assert rules(project) == {text: rule} and f"`hindlog revert {revert}`" in again.notes[0]
+        confirmed(project, "revert", seq=revert)
+    assert load(project, path).already_present == 1 and rules(project) == {texts[-1]: rule}
+
+
+def test_a_reverted_edit_stays_out_when_another_part_of_its_record_changes(project, repo):
+    path = written(repo / "docs/adr/0002-db.md", RECORD)
+    load(project, path)
+    edited = RECORD.replace("accepted", "proposed")
+    confirmed(project, "revert", batch=load(project, written(path, edited)).batch)
+    assert load(project, written(path, edited.replace("Two writers", "Ten writers"))).added == 1
+    [fields] = [decision.fields for decision in held(project, "decision")]
+    assert (fields["status"], fields["rationale"]) == ("accepted", "Ten writers corrupt the files.")
+
+
 def test_a_rule_that_was_edited_and_then_purged_stays_purged(project, repo, store):
     path = written(repo / "AGENTS.md", "- Never ring the night porter at home\n- Always knock\n")
     load(project, path)

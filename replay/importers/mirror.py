@@ -6,6 +6,7 @@ survive. What was retracted, reverted or purged here stays so.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, Final, NamedTuple
 
 import msgspec
@@ -16,11 +17,13 @@ from eventstore import builders, limits
 from eventstore.builders import Description
 from eventstore.checkout import Checkout
 from eventstore.errors import HindlogError, invalid
-from eventstore.events import INTERNAL, derived_id
+from eventstore.events import IMPORTED, INTERNAL, derived_id
 from eventstore.loose import clean
+from projections.audit import trail
 from projections.draft import Draft, Tie
 from projections.entity import RETRACTED, Entity
 from projections.projects import Project
+from projections.snapshot import Snapshot
 from projections.vocabularies import concepts
 from replay.importers.job import PURGED_HERE, RETRACTED_HERE, Item, Job
 from replay.sync.policy import PRIVATE
@@ -78,6 +81,13 @@ class _Seen(Struct, omit_defaults=True):
     changed_at: int = 0
 
 
+class _Reverted(NamedTuple):
+    """What the source said last time, where a revert has taken that back."""
+
+    seen: _Seen
+    seq: int
+
+
 def ref(kind: str, *identity: object) -> Ref:
     """For a record whose id means nothing to people."""
     digest = derived_id(kind, *(clean(str(part)) for part in identity))
@@ -121,19 +131,22 @@ class _Mirror:
             draft.project = draft.directory.named(name) or Project(name, name)
         entity = self._entity(draft, record.ref)
         if reason := self._obstacle(draft, record, entity):
-            self._leave_out(draft, record, entity, reason)
+            self._leave_out(draft, record, entity.seq, reason)
         elif record.removed and not record.fields:
-            draft.retract(entity, record.removed)
+            if seq := _restored_at(draft.snapshot, entity):
+                self._leave_out(draft, record, seq, RETRACTED_HERE)
+            else:
+                draft.retract(entity, record.removed)
         elif not (entity.clock and record.fixed):
             limits.check([v for v in record.fields.values() if not isinstance(v, Target)], "text")
             by = {"branch": None, "commit": None} | draft.masker.value(record.by)
             draft.by = msgspec.structs.replace(draft.by, **by)
             self._bring_up_to_date(draft, record, entity)
 
-    def _leave_out(self, draft: Draft, record: Record, entity: Entity, reason: str) -> None:
+    def _leave_out(self, draft: Draft, record: Record, seq: int, reason: str) -> None:
         self.left_out[draft.project.key, record.ref.identity] = reason
         if reason == RETRACTED_HERE:
-            self.undone[draft.project.key, record.ref.identity] = entity.seq
+            self.undone[draft.project.key, record.ref.identity] = seq
 
     def _obstacle(self, draft: Draft, record: Record, entity: Entity) -> str | None:
         if entity.hidden and entity.fields.get(RETRACTED) != GONE:
@@ -167,6 +180,12 @@ class _Mirror:
         is_older = record.changed_at and record.changed_at < seen.changed_at
         if (seen.whole == whole and entity.hidden == bool(record.removed)) or is_older:
             return
+        event_id = self._event_id(draft.project.key, record.ref)
+        if reverted := _reverted(draft.snapshot, entity, event_id):
+            if reverted.seen.whole == whole:
+                self._leave_out(draft, record, reverted.seq, RETRACTED_HERE)
+                return
+            seen = reverted.seen if entity.clock else seen
         fields, ties = self._resolved(draft, record, entity)
         slots = {f">{_hash([tie.relation, tie.target.node])}": tie for tie in ties}
         parts = {name: _hash(v.node if isinstance(v, Entity) else v) for name, v in fields.items()}
@@ -181,14 +200,13 @@ class _Mirror:
         memo = {} if record.fixed else {SEEN: msgspec.to_builtins(now)}
 
         # The plain id is what a purge blocks, so a record that is new in any way takes it.
-        event_id = self._event_id(draft.project.key, record.ref)
         if draft.has_event(event_id):
             revision = entity.key, str(now.revision), whole
             event_id = self._event_id(draft.project.key, record.ref, *revision)
         is_new, later = not entity.clock, max(record.changed_at or draft.at, draft.at)
         if draft.has_event(event_id):
             is_purged = draft.was_erased(event_id)
-            self._leave_out(draft, record, entity, PURGED_HERE if is_purged else RETRACTED_HERE)
+            self._leave_out(draft, record, entity.seq, PURGED_HERE if is_purged else RETRACTED_HERE)
             return
         if is_new and later > draft.at:  # Two events keep both of its times.
             entity = draft.update(entity, fields, ties, event_id, record.private)
@@ -257,6 +275,35 @@ class _Mirror:
 def _seen(entity: Entity) -> _Seen | None:
     held: Mapping[str, Any] | None = entity.fields.get(SEEN)
     return msgspec.convert(held, _Seen) if held else None
+
+
+def _reverted(snapshot: Snapshot, entity: Entity, event_id: str) -> _Reverted | None:
+    """A record that looks new may be an edit of another entity, which has its event."""
+    node = entity.node
+    if not entity.clock:
+        if not snapshot.has_event(event_id):
+            return None
+        node = snapshot.catalog.events["node"].item(trail.with_ids(snapshot, [event_id])[0])
+    reverts: list[_Reverted] = []
+    for before, after in pairwise(snapshot.entities(snapshot.history(node))):
+        if (old := _seen(before)) is None or old == (new := _seen(after)):
+            continue
+        if after.by.tool != "revert":
+            reverts.clear()
+        elif reverts and reverts[-1].seen == new:
+            reverts.pop()
+        else:
+            reverts.append(_Reverted(old, after.seq))
+    return _Reverted(reverts[0].seen, reverts[-1].seq) if reverts else None
+
+
+def _restored_at(snapshot: Snapshot, entity: Entity) -> int | None:
+    """The seq of the revert that undid its removal by an import."""
+    versions = [] if entity.hidden else snapshot.entities(snapshot.history(entity.node))
+    for after, before in pairwise(reversed(versions)):
+        if before.hidden:
+            return after.seq if (before.by.via, after.by.tool) == (IMPORTED, "revert") else None
+    return None
 
 
 def _removals(draft: Draft, entity: Entity, slots: set[str]) -> list[Tie]:
