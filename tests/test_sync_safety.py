@@ -119,6 +119,8 @@ def test_no_absolute_path_or_host_name_leaves(tmp_path, repo, folder, monkeypatc
         ("/mnt/clients/Acme Corp is gone; /mnt/Acme Notes.md too", "[PATH] is gone; [PATH] too"),
         ("/code/app copy/a.py /vault/big client/b.py", "[PATH]/a.py [PATH]/b.py"),
         ("/code/app/my docs/a.py", "my docs/a.py"),
+        ("/srv/acme.com old/x, /mnt/ada.king tax 2024/a.pdf", "[PATH], [PATH]/a.pdf"),
+        (r"D:\Acme.Web - Copy\x and /srv/Acme.io Backups", "[PATH] and [PATH]"),
         ("/var/log is read/write; /tmp/x for CI/CD", "[PATH] is read/write; [PATH] for CI/CD"),
         ("Use /opt/x. See a/b.md, /opt/y, c/d.md", "Use [PATH]. See a/b.md, [PATH], c/d.md"),
         ("/opt/x -o a/b; /opt/y ./c/d; /opt/z ../e", "[PATH] -o a/b; [PATH] ./c/d; [PATH] ../e"),
@@ -153,6 +155,8 @@ def test_the_disk_settles_where_a_path_ends(tmp_path, repo):
     (repo / "docs").mkdir(), (repo / "docs/a.md").touch()
     scrub = Scrubber([str(repo)], "box7").text
     assert scrub(f"{tmp_path}/this is it/big client has moved") == "[PATH] has moved"
+    (tmp_path / "a.odd").touch()
+    assert scrub(f"cp {tmp_path}/a.odd out/b") == "cp [PATH]/a.odd out/b"
     assert scrub("cp /srv/acme docs/a.md") == "cp [PATH] docs/a.md"
     assert scrub("cat /srv/acme docs/b.md") == "cat [PATH]/b.md"
 

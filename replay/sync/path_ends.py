@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from os.path import lexists
+from os.path import isfile, lexists
 from typing import Final
 
 REST: Final = r"""(?:\\ |[^\s"'`<>|,;:()\[\]{}])*(?<![.!?])"""
@@ -11,7 +11,12 @@ _REST = re.compile(f"(?:{REST})?")
 _NAME_CHARACTERS = 255
 _PATH_CHARACTERS = 4096
 _NAME_WORDS = 6
-_FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,7}$")
+# Any other ending may be a folder's, as in `acme.com` and `ada.king`.
+_FILE_NAME = re.compile(
+    r"(?i)\.(?:[ch](?:pp)?|cfg|conf|crt|cs[sv]?|db|dll|docx?|env|exe|go|gz|html?|ini|ja(?:r|va)|jpe?g"
+    r"|[cm]?[jt]sx?|jsonl?|key|kt|lock|log|md|pdf|pem|php|png|py|r[bs]|sh|so(?:ck)?|sql(?:ite3?)?|svg"
+    r"|swift|tar|toml|txt|xlsx?|xml|ya?ml|zip)$"
+)
 _WORD_END = re.compile(r"(?<=[^\s.])(?![\w-])")
 # The rest of a folder's name, up to its separator. It stops at what can only be more of a
 # sentence or a command: a full stop, an option, an operator, or the start of another path.
@@ -36,7 +41,9 @@ def end_of(text: str, start: int, end: int, roots: Sequence[str], likely_whole: 
         # To look at a share is to connect to it.
         is_here = not path.startswith("\\\\") and lexists(path.removesuffix(name))
         more = _more_on_disk(path, after) if is_here else 0
-        if not (more := more or _more_by_shape(name, after, roots, likely_whole)):
+        if not more and not (is_here and "." in name and isfile(path)):  # noqa: PTH113 - never raises
+            more = _more_by_shape(name, after, roots, likely_whole)
+        if not more:
             break
         end = _rest(text, end + more)
     return end
