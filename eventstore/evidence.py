@@ -26,11 +26,20 @@ _SECRET_FILE = (
     r"|\.(?:ba|z)shrc|\.zshenv|\.(?:bash_|z)?profile|\.\w{1,10}_history|\.claude\.json"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)|\.(?:ssh|aws|gnupg|kube|docker|azure|secrets?)/[^\s'\"]*"
     r"|(?:\.?credentials?|secrets?|auth|service.account[\w-]*)\.(?:json|ya?ml|toml|ini|txt|xml)"
+    r"|\.flaskenv|\.s3cfg|\.dockercfg|\.?vault[_-]pass\w{0,20}(?:\.txt)?|client_secret[\w.-]{0,200}\.json"
     r"|kubeconfig|gh/hosts\.yml|etc/shadow|run/secrets/\S*|proc/\w+/environ"
-    r"|[\w.-]*+(?<!process\.env)(?:(?<=\.(?:env|pem|key|p12|pfx|jks))|(?<=\.tfvars)|(?<=\.tfstate))"
+    r"|[\w.-]*+(?<!process\.env)(?:(?<=\.(?:env|pem|key|p12|pfx|ppk|jks))|(?<=\.p8)"
+    r"|(?<=\.tfvars)|(?<=\.tfvars\.json)|(?<=\.tfstate))"
     r")(?=$|[\s'\"`;|&)>*])"
 )
 _COPY = r"(?<=\w)(?:~|\.(?:bak|backup|old|orig|save|swp)\b)"  # A copy of one is one too.
+# What a wildcard is tried against.
+_USUAL_SECRET_FILES = (
+    ".env .env.local .env.production .envrc .netrc .npmrc .pypirc .pgpass .git-credentials .bashrc "
+    ".zshrc .ssh/ .aws/ .kube/ id_rsa id_ed25519 credentials.json secrets.json secrets.yaml"
+)
+_WILDCARD = r"[*?\[{]"
+_QUOTED = r"""(-l?c ['"])|'[^']*+'|"[^"]*+\""""  # But for the script that a shell is given.
 _PRINTS_SECRETS = (
     r"(?:^|[;&|(`\n'\"]|\b(?:sudo|exec|run|time|command|then|do) |-- )[ \t]{0,8}"
     r"(?:(?:-\w{1,8}|\w{1,80}=\S{0,200}+) ){0,8}(?:/usr)?(?:/bin/)?"
@@ -52,7 +61,7 @@ _PRINTS_SECRETS = (
 _SECRET_HINTS = (
     r"env|set|export|declare|\$|rc\b|pass|cnf|cred|vars|id_|ssh|aws|gnupg|kube|docker|az|secret"
     r"|auth|account|hosts|shadow|pem|key|p12|pfx|jks|tfstate|gcloud|vault|op |security|heroku"
-    r"|terraform|sops|gpg|ps |profile|_history|claude"
+    r"|terraform|sops|gpg|ps |profile|_history|claude|s3cfg|ppk|p8"
 )
 _READS_MEMORY = r"(?:^|[;&|(\n]|\buvx |\brun )\s{0,8}(?:[\w.~/-]{0,200}/)?hindlog [\w-]"
 _TERMINAL_CODES = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?)"
@@ -98,7 +107,7 @@ def is_secret_file(path: str) -> bool:
 
 def prints_secrets(command: str) -> bool:
     """Whether it may print the environment, a file of secrets, or a vault's content."""
-    return bool(
+    return _globs_secret_file(command) or bool(
         re.search(_SECRET_HINTS, command.lower())
         and (re.search(_PRINTS_SECRETS, command) or is_secret_file(command))
     )
@@ -143,6 +152,18 @@ def change(paths: list[str], old: str, new: str) -> str:
         changed = [line.strip() for line in lines if line not in kept and line.strip()][:12]
         sides.append(_masked("\n".join(f"{sign} {line}" for line in changed), _CHANGE_CHARACTERS))
     return "\n".join(filter(None, sides))
+
+
+def _globs_secret_file(command: str) -> bool:
+    """As `.e*` does. One that starts with a wildcard says too little, and matches no dot file."""
+    if not re.search(_WILDCARD, command):
+        return False
+    from fnmatch import filter as matching
+
+    unquoted = re.sub(_QUOTED, lambda quoted: " " if quoted[1] else "_", command)
+    names = set(re.findall(r"(?<![^\s/<])(?:\.|\w{3})[^\s/'\";|&<>()]{1,40}+/?", unquoted))
+    globs = (name for name in names - {".*/"} if re.search(_WILDCARD, name))
+    return any(matching(_USUAL_SECRET_FILES.split(), re.sub(r"\{.*,.*\}", "*", g)) for g in globs)
 
 
 def _quotes_secret_file(command: str, output: str) -> bool:

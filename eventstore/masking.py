@@ -17,6 +17,17 @@ _VALUE = (
     r"(?P<secret>(?(quote)(?:(?!\\?(?P=quote))[^\n]){1,500}+|[^\s\"'`]++))"
 )
 _COOKIES = r"(?:[\w.-]{1,100}+=[^\s;\"'\\]*+(?:; ?(?=[\w.-]{1,100}+=))?)++"
+# What stands before the first slash must not read as a port, as in `host:8080/a@b`.
+_SLASHED_PASSWORD = (
+    r"(?<!//\w:)(?!\d{1,5}\W|[$%{<\[(*:#]|\w{0,40}(?i:port)/)"
+    r"[\w+=.~!$%^&*#?-]{0,100}+/[\w+=.~!$%^&*#?/-]{0,200}+"
+)
+# A word of a command, which runs to the closing quote if it has an opening one.
+_ARGUMENT = (
+    r"(?P<secret>(?:(?<=\")|(?<=\"pass:))\w[^\"\n]{0,200}+(?=\"(?!\w))"
+    r"|(?:(?<=')|(?<='pass:))\w[^'\n]{0,200}+(?='(?!\w))|[^\s\"']++)"
+)
+_GAP = r"(?: |\\\r?\n){1,40}+"
 
 # Kind: (lower-case words, without one of which the pattern cannot match; the pattern).
 # Only the group named `secret` is masked, where there is one.
@@ -46,7 +57,11 @@ _SHAPES = {
         r"|hf_[A-Za-z0-9]{30,}+|SG\.[\w-]{22}\.[\w-]{43}|dop_v1_[a-f0-9]{64}|shpat_[a-f0-9]{32}"
         r"|dckr_pat_[\w-]{20,}+)",
     ),
-    "password in a URL": ("://", r"://[^\s/:@]{0,200}+:(?P<secret>[^\s/]{1,300})@(?=[\w\[])"),
+    "password in a URL": (
+        "://",
+        rf"://(?!\[[\da-f]{{0,4}}:)[^\s/:@]{{0,200}}+:"
+        rf"(?P<secret>[^\s/]{{1,300}}|{_SLASHED_PASSWORD})@(?=[\w\[])",
+    ),
     "token in a URL": (
         "://",
         r"(?:https?://(?=[\w-]{32,300}+@)|[?&](?i:sig|(?:x-\w{1,8}-)?signature)=)"
@@ -61,14 +76,22 @@ _CONTEXTS = {
         r"|\bbearer +(?=[\w.~+/-]{16}))(?P<secret>[\w.~+/-]{8,}+=*)",
     ),
     "password in a command": (
-        "curl |mysql|sshpass|htpasswd|login |redis-cli|openssl |config set|configure set|secret set",
+        "curl |mysql|sshpass|htpasswd|login |redis-cli|openssl |pass:|config set|configure set"
+        "|secret set",
         r"(?:\bcurl [^\n]{0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,100}:"
         r"|\bmysql\w{0,8}[^\n]{0,200}? -p|\bsshpass -p ?"
         r"|\b(?:docker|podman|az|oc) login\b[^\n;|&]{0,200}? -p |\bredis-cli\b[^\n;|&]{0,200}? -a "
         r"|\bhtpasswd -[A-Za-z]{0,4}b[A-Za-z]{0,4} \S{1,200} \S{1,100} "
         r"|\bmachine \S{1,200}\s{1,9}login \S{1,100}\s{1,9}password "
-        r"|\bopenssl [^\n]{0,300}? pass:|\bgh secret set [^\n;|&]{1,200}? (?:-b|--body) "
-        rf"|\bconfig(?:ure)? set \S{{0,100}}?(?i:{_SECRET_NAME}) )[\"']?(?P<secret>[^\s\"']++)",
+        r"|(?:\bopenssl [^\n]{0,300}? |(?<![\w-])-pass(?:in|out|word)?[ =]{1,8}[\"']?)pass:"
+        r"|\bgh secret set [^\n;|&]{1,200}? (?:-b|--body) "
+        rf"|\bconfig(?:ure)? set \S{{0,100}}?(?i:{_SECRET_NAME}) )[\"']?{_ARGUMENT}",
+    ),
+    "key in a command": (
+        "openssl ",
+        rf"\bopenssl [\w-]{{1,40}}+(?:{_GAP}-[\w-]{{1,40}}+(?:{_GAP}[^\s;|&-]\S{{0,200}}+)?){{0,20}}?"
+        rf"{_GAP}-(?:[kK]|hmac){_GAP}(?!-|(?:and|flag|for|is|option|or|takes|to|with)\s)"
+        rf"[\"']?{_ARGUMENT}",
     ),
     "password in a pipe": (
         "-stdin|sudo -s|--with-token",
@@ -130,7 +153,7 @@ PRIVATE_KEY = _SHAPES["private key"][1]  # The one secret that spans lines.
 
 # A value that only says where the secret is kept, or what type it has.
 _PLACEHOLDER = (
-    r"\$\{?[A-Za-z_]\w*\}?|\$[{(].*|[<{%\[].*|[*x.]+|.*\[REDACTED\].*"
+    r"\$\{?[A-Za-z_]\w*\}?[;)]?|\$[{(].*|[<{%\[].*|[*x.]+|.*\[REDACTED\].*"
     r"|(?i:true|false|null|none|nil|undefined|required|optional|str|string|bytes|int|bool)"
 )
 _EXPRESSION = r"[A-Za-z_][\w.:]*[(\[<].*|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+"

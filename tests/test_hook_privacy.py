@@ -5,6 +5,7 @@ from agent import Agent, entities, pytest_output
 from harness import every_byte, repository
 
 from eventstore import evidence
+from projections.source import policy
 from server.hooks import settings
 
 
@@ -46,6 +47,13 @@ def test_secrets_stay_out_of_the_store(store, agent):
         "git diff .npmrc",
         "Get-ChildItem Env:",
         "cat .env~",
+        "cat .e*",
+        "head -n 50 config/.en?",
+        "bash -lc 'cat .[e]nv'",
+        "grep -h 'A' .* | sort",
+        "cat .{env,gitignore}",
+        'cat "$HOME"/.ss*/config',
+        "tail keys/id_*",
         "type .ENV",
         "head prod.env.bak",
         "jq . terraform.tfstate.backup",
@@ -55,9 +63,18 @@ def test_commands_that_print_secrets(command):
     assert evidence.prints_secrets(command.strip())
 
 
+def test_files_that_the_source_index_takes_for_secret_are_so_here():
+    names = (
+        ".flaskenv .s3cfg .dockercfg .vault_pass.txt client_secret_1.json a.ppk a.p8 a.tfvars.json"
+    )
+    for name in names.split():
+        assert policy.is_secret(name) and evidence.prints_secrets(f"cat {name}")
+
+
 def test_commands_that_do_not():
     harmless = """pytest tests/test_env.py|env CI=1 pytest|set -e; make|export A=1 && make|cat .env.example
-    |python -m venv env|source .venv/bin/activate|grep -r process.env src|echo $PWD|git reset --hard"""
+    |python -m venv env|source .venv/bin/activate|grep -r process.env src|echo $PWD|git reset --hard
+    |cat *|ls src/*.json .github/*|grep -E "a .* b" x|sed s/.*/x/ a|cat .eslintrc*|jq .[0] a|ls ./* ../*"""
     assert [c for c in harmless.split("|") if evidence.prints_secrets(c.strip())] == []
 
 

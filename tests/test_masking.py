@@ -60,6 +60,17 @@ SECRETS = [
     ("Driver=x;Uid=sa;Pwd={};", "tiger123"),
     ("machine a.example\n  login ada\n  password {}", "tiger"),
     ("htpasswd -bc users ada {}", "tiger"),
+    ("postgres://app:{}@db.internal:5432/app?owner=a@b", "wJalr/K7MD+ENG/bPx="),
+    ("amqp://app:{}@mq", "/9hunter2/"),
+    ("redis://:{}@[::1]", "12ab/cd"),
+    ("openssl enc -aes-256-cbc -in a.txt -k {} -out a.enc", "swordfish"),
+    ("openssl aes-256-cbc -d \\\n  -K {} -iv 00", "9f86d081884c7d65"),
+    ("openssl enc -k '{}' | base64", "correct horse battery"),
+    ("openssl dgst -sha256 -hmac {} a.txt", "swordfish"),
+    ("openssl enc -d \\\n  -pass pass:{}", "swordfish"),
+    ('openssl enc -pass "pass:{}" -in a', "correct horse"),
+    ("openssl rsa -passin pass:{0} -passout pass:{0}", "swordfish"),
+    ('sshpass -p "{}" ssh host', "correct horse"),
 ]
 HARMLESS = [
     "**Token:** refreshed hourly; `secret`: `SecretStr`; `api_key`: `OPENAI_API_KEY`",
@@ -88,6 +99,12 @@ HARMLESS = [
     "uses bearer authentication-everywhere",
     "src/auth/token.py:123456: error",
     "mysql --port 3306 and mkdir -p build",
+    "http://localhost:5173/@vite/client http://localhost:${PORT}/@fs/a http://host:port/u/a@b",
+    "http://[::1]:80/a@b file://C:/Users/a@b http://localhost:3000?next=/a@b http://h:%d/a@b",
+    '{"url":"http://db:main","owner":"team/ada@example.com"} ssh://git@host:org/repo@v1',
+    "openssl version && curl -k https://example.com; openssl rand -hex 8 | sort -k 2",
+    "openssl enc -k is deprecated, and openssl fails unless curl has -k set",
+    'openssl enc -k "$KEY" -kfile a -pass env:KEY -pass pass:$KEY; the first -pass pass: none',
 ]
 
 
@@ -108,6 +125,9 @@ def test_ordinary_text_is_left_alone(text):
         "-----BEGIN PRIVATE KEY-----",
         "eyJ",
         "://a:",
+        "://a:b/",
+        "openssl enc -a b ",
+        '-pass "pass:',
         'token="',
         "curl ",
         "bearer ",
