@@ -41,13 +41,15 @@ def test_a_widened_search_for_vectors_finds_what_listing_the_scope_finds(
     with_model, memory, monkeypatch
 ):
     for n in range(400):
-        kind = "decision" if n % 11 == 0 else "note"
+        kind = "decision" if n % 4 == 0 else "note"
         memory.remember_fact(entity_id=f"m{n}", entity_type=kind, summary=f"text {n}")
     query = np.random.default_rng(0).standard_normal(384, np.float32)
 
     def give_vectors(snapshot):
-        contents = np.setdiff1d(snapshot.projection.traits["content"], [0])
+        rows = [snapshot.rows_in(Scope(types=[kind])) for kind in ("note", "decision")]
+        contents = snapshot.projection.traits["content"][np.concatenate(rows)]
         vectors = np.random.default_rng(1).standard_normal((len(contents), 384), np.float32)
+        vectors[:20] += query  # So the closest are all out of scope.
         snapshot.vectors.embeddings.ready().files.append(contents, vectors)
 
     def nearest(snapshot):
