@@ -53,6 +53,14 @@ def test_what_any_tool_wrote_is_in_the_pack(project):
     assert pack["memory_results_count"] == 3
 
 
+def test_a_rule_holds_again_once_its_successor_is_retracted(project):
+    rule = project.add_memory(kind="constraint", summary="Money is in cents.")["id"]
+    successor = project.remember(content="We count in pounds now.", supersedes=[rule])["id"]
+    assert project.retrieve_agent_context(task="Add paging")["constraints"] == []
+    project.retract(id=successor, reason="It was only a proposal.")
+    assert ids(project.retrieve_agent_context(task="Add paging")) == [rule]
+
+
 def test_a_named_function_brings_its_definition_and_its_files_constraints(project, repo):
     commit(repo, CODE)
     rule = project.add_memory(kind="constraint", summary="Money is in cents.", about=["billing"])

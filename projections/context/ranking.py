@@ -14,6 +14,7 @@ from projections.context import tree
 from projections.context.analysis import Analysis, Intent
 from projections.entity import Entity
 from projections.keys import node_of
+from projections.lifecycle.contradictions import current
 from projections.lifecycle.relations import standing
 from projections.marks import marks, rank_factor
 from projections.reader import Reader
@@ -250,15 +251,12 @@ def _is_open(entity: Entity) -> bool:
 def _standing_constraints(reader: Reader, paths: Sequence[str]) -> Iterator[_Lead]:
     """One that is tied to no file holds for the whole project."""
     snapshot = reader.snapshot
-    rows = snapshot.rows_in(reader.scope(["constraint"]))
+    rows = current(snapshot, snapshot.rows_in(reader.scope(["constraint"])))
     if not len(rows):
         return
     nodes, edges = snapshot.catalog.versions["node"][rows], snapshot.catalog.edges
     tied = edges["source"][standing(snapshot, tree.REFS, "source", nodes)]
-    replaced = edges["target"][standing(snapshot, graph.SUPERSEDES, "target", nodes)]
-    free = snapshot.entities(
-        rows[~np.isin(nodes, np.concatenate((tied, replaced)))][-_STANDING_READ:]
-    )
+    free = snapshot.entities(rows[~np.isin(nodes, tied)][-_STANDING_READ:])
     spellings = {
         spelling
         for path in map(PurePosixPath, paths)

@@ -7,14 +7,8 @@ import numpy as np
 from projections.columns import Array, integers
 from projections.draft import Draft, Tie
 from projections.entity import Entity
-from projections.graph import SUPERSEDES
-from projections.lifecycle.relations import (
-    DUPLICATES,
-    MAY_CONTRADICT,
-    all_standing,
-    pair_id,
-    standing,
-)
+from projections.graph import SUPERSEDES, having
+from projections.lifecycle.relations import DUPLICATES, MAY_CONTRADICT, all_standing, pair_id
 from projections.reader import Reader
 from projections.snapshot import Snapshot
 
@@ -82,9 +76,6 @@ def with_repeats(snapshot: Snapshot, entity: Entity) -> list[Entity]:
 
 def current(snapshot: Snapshot, rows: Array) -> Array:
     """Those of the rows that no visible memory supersedes."""
-    edges, versions = snapshot.catalog.edges, snapshot.catalog.versions
-    if not len(found := standing(snapshot, SUPERSEDES, "target", versions["node"][rows])):
+    if snapshot.catalog.codes.of(SUPERSEDES) < 0:
         return rows
-    visible = versions["node"][snapshot.rows_of(edges["source"][found])]
-    outdated = edges["target"][found[np.isin(edges["source"][found], visible)]]
-    return integers(rows[~np.isin(versions["node"][rows], outdated)])
+    return integers(rows[~having(snapshot, rows, SUPERSEDES, incoming=True)])
