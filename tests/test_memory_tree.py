@@ -72,7 +72,14 @@ def test_seeding_twice_writes_once(project):
     assert {"Squash merges.\nSign commits.", "A shop.\nTech stack: Python"} <= set(labels(project))
 
 
-@pytest.mark.parametrize("saved", [README, "\ufeff" + README.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        README,
+        "\ufeff" + README.replace("\n", "\r\n"),
+        f"<!--\n\nA draft.\n\n-->\n\n---\n\n    make all\n\n{README}\n````\n```\n- no\n```\n````",
+    ],
+)
 def test_what_the_readme_suggests_is_labelled_a_guess(project, repo, saved):
     (repo / "README.md").write_bytes(saved.encode())
     assert (

@@ -1,7 +1,6 @@
 """Guessing what a project's README says about it."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -19,7 +18,6 @@ _HEADINGS: Final = {
 _BULLETS = 10
 _OPENING_CHARACTERS = 600
 _READ_CHARACTERS = 200_000
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(.*)")
 
 
 class Guesses(Struct):
@@ -36,35 +34,22 @@ def guesses(root: Path) -> Guesses:
 
 
 def _read(text: str) -> Guesses:
-    found = Guesses()
-    for heading, block in _blocks(text):
-        if bullet := _BULLET.match(block):
+    from markdown_it import MarkdownIt
+
+    found, topic = Guesses(), None
+    tokens = MarkdownIt().enable("table").disable("inline").parse(text[:_READ_CHARACTERS])
+    for at in (at for at, token in enumerate(tokens) if token.type == "inline"):
+        opening, line = tokens[at - 1], " ".join(tokens[at].content.split())
+        if opening.type == "heading_open":
             topics = (
-                t
-                for t, pattern in _HEADINGS.items()
-                if re.search(rf"(?i)\b(?:{pattern})\b", heading)
+                t for t, words in _HEADINGS.items() if re.search(rf"(?i)\b(?:{words})\b", line)
             )
-            if (topic := next(topics, None)) and len(found.lists.setdefault(topic, [])) < _BULLETS:
-                found.lists[topic].append(bullet[1])
-        elif not found.description and not block.startswith(("![", "[![", "<", "|", "..")):
-            found.description = block[:_OPENING_CHARACTERS]
+            topic = next(topics, None)
+        elif tokens[at - 2].type == "list_item_open":
+            if topic and len(found.lists.setdefault(topic, [])) < _BULLETS:
+                found.lists[topic].append(line)
+        elif opening.type == "paragraph_open" and not (
+            found.description or line.startswith(("![", "[![", "<", ".."))
+        ):
+            found.description = line[:_OPENING_CHARACTERS]
     return found
-
-
-def _blocks(text: str) -> Iterator[tuple[str, str]]:
-    """Each paragraph and list item on one line, with the heading that it is under."""
-    heading, lines, fenced = "", list[str](), False
-    for line in [*map(str.strip, text[:_READ_CHARACTERS].removeprefix("\ufeff").splitlines()), ""]:
-        is_fence = line.startswith(("```", "~~~"))
-        if lines and re.fullmatch(r"={3,}|-{3,}", line):
-            heading, lines = lines[-1], []
-            continue
-        if lines and (not line or is_fence or line.startswith("#") or _BULLET.match(line)):
-            yield heading, " ".join(lines)
-            lines = []
-        fenced ^= is_fence
-        if line and not (fenced or is_fence):
-            if line.startswith("#"):
-                heading = line
-            else:
-                lines.append(line)
