@@ -104,7 +104,9 @@ def _check_in(run: Entity, stated: Stated) -> str | None:
     command = str(run.fields.get("command", ""))[:5_000]
     if run.fields.get("status") not in ("success", "failed") or _RUNS_NOTHING.search(command):
         return None
-    lexer = shlex.shlex(command.strip().replace("\n", " ; "), posix=True, punctuation_chars=True)
+    # The line's end stays, or a comment would run on over the lines after it.
+    script = command.strip().replace("\\\n", "").replace("\n", "\n; ")
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
         words = list(lexer)
@@ -112,7 +114,9 @@ def _check_in(run: Entity, stated: Stated) -> str | None:
         return None
     steps: list[list[str]] = [[]]
     for word in words:
-        if word in (";", "|", "|&", "||", "&"):
+        if word == "||" and run.fields["status"] == "success":
+            steps = [[word]]  # What follows it may not have run.
+        elif word in (";", "|", "|&", "||", "&"):
             steps = [[]]
         elif word == "&&":
             steps.append([])
