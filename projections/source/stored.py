@@ -15,7 +15,7 @@ from projections.source.passages import CHUNK, Passage
 from projections.source.policy import Signature
 
 # Raise this with any change to how files are split, masked or laid out.
-_FORMAT: Final = "source-v2"
+_FORMAT: Final = "source-v3"
 MANIFEST: Final = "manifest"
 
 _PUNCTUATION = string.punctuation.replace("_", "").encode()
