@@ -56,7 +56,6 @@ class Directory:
 
     def __init__(self, entities: Iterable[Entity]) -> None:
         by_key = {entity.project: entity for entity in entities if entity.key == entity.project}
-        self._by_member: dict[str, Project] = {}
         self._by_name: dict[str, Project] = {}
         self._matches: dict[tuple[str, Identity], Project] = {}
         leaders = {key: _leader(key, by_key) for key in by_key}

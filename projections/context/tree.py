@@ -12,7 +12,7 @@ from eventstore import excerpts, times
 from projections import derived, graph, words
 from projections.columns import Array
 from projections.entity import Entity
-from projections.lifecycle.nodes import numbers
+from projections.lifecycle.nodes import FIRST_CONFIDENCE, number, numbers
 from projections.lifecycle.relations import present_moment
 from projections.reader import Reader
 from projections.retrieval.twins import overlap
@@ -62,14 +62,8 @@ def body(entity: Entity) -> str:
     return text.removeprefix(f"{name}\n") if isinstance(name, str) else text
 
 
-def number(entity: Entity, field: str, default: float) -> float:
-    """Any tool can write any field, so this one may hold anything."""
-    value = entity.fields.get(field)
-    return min(max(float(value), 0.0), 1.0) if isinstance(value, int | float) else default
-
-
 def importance(entity: Entity) -> float:
-    return number(entity, "importance", IMPORTANCE.get(entity.type, 0.5))
+    return min(max(number(entity, "importance", IMPORTANCE.get(entity.type, 0.5)), 0.0), 1.0)
 
 
 def importances(snapshot: Snapshot, rows: Array) -> Array:
@@ -79,7 +73,7 @@ def importances(snapshot: Snapshot, rows: Array) -> Array:
 
 
 def confidence(entity: Entity) -> float:
-    return number(entity, "confidence", 0.8)
+    return min(max(number(entity, "confidence", FIRST_CONFIDENCE), 0.0), 1.0)
 
 
 def freshness(snapshot: Snapshot, entity: Entity) -> float:

@@ -1,7 +1,6 @@
 """A real MCP client against a real server process."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import anyio
 from mcp import Client, StdioServerParameters
 
 from projections.children import command_for
+from server.cli.terminal import tell
 
 _SECONDS = 120
 _MEMORY = "The smoke test left a marmalade sandwich in the build cache."
@@ -22,7 +22,7 @@ def smoke_test(folder: Path) -> dict[str, bool]:
     try:
         anyio.run(_check, folder, checks)
     except Exception as error:  # A server that dies or hangs is a finding, not a crash.
-        print(f"hindlog: the MCP smoke test stopped: {error!r}", file=sys.stderr)
+        tell(f"hindlog: the MCP smoke test stopped: {error!r}")
     return checks
 
 
