@@ -150,7 +150,6 @@ def test_stated_rules_pass_the_gates_with_their_label(project):
         ([("pytest", 0), ("pytest -q", 1)], "contradicted"),
         ([("pytest tests/a.py", 1), ("pytest tests/b.py", 0)], "claim"),
         ([("pytest", None)], "claim"),
-        ([("test -f .passed || pytest", 0)], "claim"),
         ([("pip install pytest", 0), ("echo pytest", 0), ("cargo check", 0)], "claim"),
         ([("pytest --collect-only", 0)], "claim"),
     ],
@@ -163,6 +162,12 @@ def test_tests_passed_is_verified_only_by_a_recorded_run(project, runs, standing
     assert reply["outcome"] == ("needs_review" if standing == "contradicted" else "persisted")
     label = project.inspect_memory(memory_id=only(reply)["id"])["confidence_assessment"]["label"]
     assert label == (None if standing == "verified" else standing)
+
+
+@pytest.mark.parametrize(("joint", "standing"), [("&&", "verified"), ("||", "claim")])
+def test_a_captured_chain_vouches_only_for_what_it_must_have_run(project, agent, joint, standing):
+    agent.passes(f"test -f .ready {joint} pytest")
+    assert project.reflect_and_write(**FIX)["verification"]["standing"] == standing
 
 
 def test_a_run_does_not_vouch_for_later_edits_or_later_tasks(project, repo):
