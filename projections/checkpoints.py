@@ -1,6 +1,7 @@
 """Checkpoints on disk: immutable folders under `cache/<schema version>/`."""
 
 import os
+import re
 import shutil
 import time
 from contextlib import suppress
@@ -23,6 +24,7 @@ TABLES_FILE: Final = "tables.duckdb"
 TEXT_FOLDER: Final = "text"
 _MANIFEST = "manifest.json"
 _SCRATCH = "building"
+_ABANDONED_SECONDS = 7 * 86_400
 
 
 class Manifest(Struct):
@@ -69,10 +71,8 @@ class Checkpoints:
         files = {}
         for path in self.scratch.rglob("*"):
             if path.is_file() and path.name != _MANIFEST and path.suffix != ".lock":
-                with path.open(
-                    "r+b"
-                ) as file:  # Or a power cut could leave zeros of the right size.
-                    os.fsync(file.fileno())
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())  # Or a power cut could leave zeros of the right size.
                 status, name = path.stat(), path.relative_to(self.scratch).as_posix()
                 files[name] = status.st_size, status.st_mtime_ns, _checksum(path)
         stored = msgspec.json.encode(Manifest(catalog, text, files))
@@ -84,6 +84,18 @@ class Checkpoints:
         for other in self.folder.glob("[0-9]*"):
             if other != published:
                 self.discard(other.name)
+        with suppress(OSError):
+            self._discard_abandoned()
+
+    def _discard_abandoned(self) -> None:
+        """An older hindlog's cache is left for a while, since that may still be installed."""
+        names = (re.fullmatch(r"(.*v)(\d+)", path.name) for path in self.folder.parent.iterdir())
+        versions = sorted((name[1], int(name[2])) for name in names if name)
+        for kind, number in set(versions) - dict(versions).items():
+            folder = self.folder.with_name(f"{kind}{number}")
+            changed = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
+            if changed < time.time() - _ABANDONED_SECONDS:
+                shutil.rmtree(folder)
 
     def discard(self, name: str) -> None:
         shutil.rmtree(self.folder / name, ignore_errors=True)

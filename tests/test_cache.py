@@ -1,9 +1,11 @@
 """The cache mends itself, and many processes share one store."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -13,7 +15,7 @@ from harness import Memory, Server, eventually, hindlog, hindlog_json
 from eventstore.errors import HindlogError
 from projections import projector, term_batches
 from projections import store as store_module
-from projections.checkpoints import Checkpoints
+from projections.checkpoints import SCHEMA_VERSION, Checkpoints
 
 
 def reads(memory):
@@ -167,3 +169,15 @@ def test_the_cache_is_private_in_a_folder_that_is_not(memory, store):
     memory.remember(content="Nobody else may read this")
     memory.store.checkpoint()
     assert not Checkpoints(store).folder.stat().st_mode & 0o077
+
+
+def test_the_caches_of_older_versions_go_once_nothing_has_used_them_for_a_week(memory, store):
+    memory.remember(content="anything")
+    idle = ["v1", "v999", "source-v1", "source-v2"]
+    for name in [*idle, "v2"]:
+        (store / "cache" / name / "part").mkdir(parents=True)
+        for path in (name, f"{name}/part") if name in idle else (name,):
+            os.utime(store / "cache" / path, (0, time.time() - 8 * 86_400))
+    memory.store.checkpoint()
+    left = {path.name for path in (store / "cache").iterdir()}
+    assert left == {"v2", "v999", "source-v2", SCHEMA_VERSION}
