@@ -6,12 +6,15 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from msgspec import Struct
 
 from eventstore.blocking import Block
 from projections.source import policy, syntax
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 CHUNK: Final = "chunk"
 SUMMARY: Final = "summary"
@@ -100,15 +103,18 @@ def is_minified(path: str, text: str) -> bool:
     return len(text) > 300 * (text.count("\n") + 3) and not path.lower().endswith(_PROSE)
 
 
-def split(
-    path: str, text: str, blocked: Sequence[Block] = (), outline: syntax.Outline | None = None
-) -> Split:
-    """`outline` is the text's, if that has been made already."""
+def split(path: str, text: str, blocked: Sequence[Block] = (), root: "Node | None" = None) -> Split:
+    """`root` is the text's syntax tree, if that has been made already."""
     lines, kind = policy.masked_lines(text, blocked), source_type(path)
     defined: list[syntax.Definition] = []  # The next one last.
     limit, parsed = _PROSE_CHARACTERS, True
     if language := syntax.language_of(path):
-        (found, parsed), limit = outline or syntax.outline(language, text), _CODE_CHARACTERS
+        root = root or syntax.parse(language, text)
+        found, limit, parsed = (
+            syntax.definitions(language, root),
+            _CODE_CHARACTERS,
+            not root.has_error,
+        )
         if (masked := "\n".join(lines)) != text:  # The key of an object can be a secret.
             found = [d for d in found if all(name in masked for name in d.names)]
         sections = _by_symbol(lines, found)

@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import tantivy
@@ -27,6 +27,9 @@ from eventstore.log import Log
 from projections.faults import CacheFaultError, cache_faults
 from projections.source import listing, passages, policy, stored, syntax
 from projections.source.stored import Entry, Manifest
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _AHEAD_BYTES = 256 << 10
 _WRITER_BYTES = 128 << 20
@@ -51,7 +54,7 @@ class _Job(NamedTuple):
     path: str
     text: str
     entry: Entry
-    outline: Future[syntax.Outline] | None
+    tree: "Future[Node] | None"
 
 
 class Refresh:
@@ -182,17 +185,17 @@ class Refresh:
             known[name] = Entry(signature, 0, 0, refusal.reason, refusal.reason != policy.UNSTEADY)
             return None
         language = syntax.language_of(path)
-        outline = parser.submit(syntax.outline, language, text) if language else None
-        return _Job(path, text, Entry(signature, digest, settled=settled), outline)
+        tree = parser.submit(syntax.parse, language, text) if language else None
+        return _Job(path, text, Entry(signature, digest, settled=settled), tree)
 
     def _add(self, job: _Job) -> None:
-        path, text, entry, outline = job
+        path, text, entry, tree = job
         if self._remove(path):
             self.changes.changed += 1
         else:
             self.changes.new += 1
-        found = outline.result() if outline else None
-        chunks, summary, parsed = passages.split(path, text, blocks(self._log), found)
+        root = tree.result() if tree else None
+        chunks, summary, parsed = passages.split(path, text, blocks(self._log), root)
         # Made first: each one that comes after a pause has to wake tantivy's thread.
         documents = list(stored.documents([*chunks, summary] if summary else [], entry.digest))
         with cache_faults:
@@ -210,9 +213,9 @@ class Refresh:
             raise policy.RefusedError(path, "generated, or a dependency")
         if ".hindlog" in path.split("/") or _SYNCED.search(path):
             raise policy.RefusedError(path, "part of a sync folder")
-        if os.path.islink(file := f"{self._root}/{path}"):  # noqa: PTH114 - once for each file
+        if (file := self._root / path).is_symlink():
             raise policy.RefusedError(path, "a symbolic link")
-        if os.path.isdir(file):  # noqa: PTH112
+        if file.is_dir():
             raise policy.RefusedError(path, "a submodule or nested repository")
         if (content := policy.read(self._root, path)).path != path:
             raise policy.RefusedError(path, "a symbolic link")

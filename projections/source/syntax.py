@@ -81,11 +81,6 @@ class Definition(NamedTuple):
     end: int
 
 
-class Outline(NamedTuple):
-    definitions: list[Definition]
-    parsed: bool  # False if some of the text was not understood.
-
-
 def language_of(path: str) -> str | None:
     return _LANGUAGES.get(posixpath.splitext(path)[1].lower())
 
@@ -95,11 +90,6 @@ def parse(language: str, text: str) -> "Node":
     from tree_sitter import Parser
 
     return Parser(grammar(language)).parse(text.encode()).root_node
-
-
-def outline(language: str, text: str) -> Outline:
-    root = parse(language, text)
-    return Outline(definitions(language, root), not root.has_error)
 
 
 def definitions(language: str, root: "Node") -> list[Definition]:
