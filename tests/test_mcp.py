@@ -1,11 +1,14 @@
 """The server as clients meet it."""
 
 import json
+import signal
+import time
 
 import anyio
 import mcp
+import psutil
 import pytest
-from harness import HINDLOG, Server
+from harness import HINDLOG, Server, eventually
 
 from eventstore import limits
 from server import replies
@@ -220,3 +223,25 @@ def test_as_of_takes_a_seq_a_time_or_an_age(memory):
         memory.status(as_of=at)["seq"]
         for at in (0, "1", moment, "3d ago", "2001-06-01", "0 seconds ago")
     ] == [0, 1, 1, 0, 0, 2]
+
+
+@pytest.mark.parametrize("pause", [0, 0.0003, 0.001])
+def test_a_server_that_is_told_to_end_while_it_is_ending_does_end(pause):
+    with Server() as server:
+        server.process.stdin.close()
+        time.sleep(pause)
+        server.process.terminate()
+        assert server.process.wait(60) in (0, -signal.SIGTERM)
+
+
+def test_a_server_that_is_told_to_end_takes_its_query_with_it():
+    endless = {"query": "SELECT sum(hash(range)) FROM range(9e15::BIGINT)", "timeout_ms": 30_000}
+    with Server("--tools", "all") as server:
+        server.send(
+            {"id": 9, "method": "tools/call", "params": {"name": "sql", "arguments": endless}}
+        )
+        eventually(psutil.Process(server.process.pid).children)
+        children = psutil.Process(server.process.pid).children()
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+    assert not psutil.wait_procs(children, 20)[1]

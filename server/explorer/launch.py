@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from eventstore.errors import invalid, storage_errors
 from server.cli.terminal import tell
+from server.http.listening import listen
 
 if TYPE_CHECKING:
     from eventstore.caller import Caller
@@ -70,14 +71,12 @@ def _listen(wanted: int) -> socket.socket:
     for port in ports:
         with storage_errors(f"listen on port {port}"):
             try:
-                listener = socket.create_server(("127.0.0.1", port))
+                listener = listen("127.0.0.1", port)
             except OSError as error:
                 if error.errno == errno.EADDRINUSE:
                     continue
                 raise
         if port != wanted:
             tell(f"Port {wanted} is busy, so this is on {port}.")
-        # Else a reply's body waits 40 ms for its headers to be acknowledged.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
     raise invalid(f"Ports {wanted} to {ports[-1]} are busy. Choose another with --port.")

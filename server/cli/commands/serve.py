@@ -1,7 +1,10 @@
 """Serve MCP on standard input and output, or over HTTP."""
 
+import os
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from eventstore.errors import invalid, storage_errors
 from server.cli.shell import Shell, exit_on_terminate
@@ -34,8 +37,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, shell: Shell) -> int:
     sets = parse_sets(options.tools)
-    exit_on_terminate()
     if options.http:
+        exit_on_terminate()
         _serve_http(options, shell, sets)
     elif given := [name for name in _HTTP_OPTIONS if getattr(options, name) is not None]:
         raise invalid(f"--{given[0].replace('_', '-')} goes with --http.")
@@ -44,7 +47,18 @@ def run(options: Namespace, shell: Shell) -> int:
     return 0
 
 
+def _end_at_once(*_: object) -> None:
+    """An exception in the midst of the event loop can leave it spinning, and being killed is safe."""
+    import psutil
+
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(0)
+
+
 def _serve_stdio(options: Namespace, shell: Shell, sets: list[str]) -> None:
+    signal.signal(signal.SIGTERM, _end_at_once)
     import anyio
 
     from server import stdio
@@ -59,13 +73,13 @@ def _serve_stdio(options: Namespace, shell: Shell, sets: list[str]) -> None:
 
 def _serve_http(options: Namespace, shell: Shell, sets: list[str]) -> None:
     import ipaddress
-    import socket
 
     import uvicorn
 
     from projections.store import Store
     from server.http.app import RemoteCallers, allowing, create_app
     from server.http.home import project_key
+    from server.http.listening import listen
     from server.http.tokens import Tokens
 
     host, port = (
@@ -76,9 +90,9 @@ def _serve_http(options: Namespace, shell: Shell, sets: list[str]) -> None:
         raise invalid("--port is from 0 to 65535.")
     if options.tls_key and not options.tls_cert:
         raise invalid("--tls-key needs --tls-cert.")
-    family, name = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    name = f"[{host}]" if ":" in host else host
     with storage_errors(f"listen on {name}:{port}"):
-        listener = socket.create_server((host, port), family=family)
+        listener = listen(host, port)
     with listener, Store(shell.store_path, background=True) as store:
         callers = RemoteCallers(store, sets, project_key(store, shell.caller))
         security = allowing([name, *(options.allow_host or ())], options.allow_origin or ())
