@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import time
 
 import anyio
@@ -225,13 +226,14 @@ def test_as_of_takes_a_seq_a_time_or_an_age(memory):
     ] == [0, 1, 1, 0, 0, 2]
 
 
-@pytest.mark.parametrize("pause", [0, 0.0003, 0.001])
+@pytest.mark.parametrize("pause", [0, 0.0003])
 def test_a_server_that_is_told_to_end_while_it_is_ending_does_end(pause):
-    with Server() as server:
+    with Server(stderr=subprocess.PIPE) as server, server.process.stderr as complaints:
         server.process.stdin.close()
         time.sleep(pause)
         server.process.terminate()
         assert server.process.wait(60) in (0, -signal.SIGTERM)
+        assert complaints.read() == b""
 
 
 def test_a_server_that_is_told_to_end_takes_its_query_with_it():

@@ -182,8 +182,13 @@ class Vectors:
         if not len(rows) or not (files := self.embeddings.files()):
             return rows
         contents = self._traits["content"][rows]
-        known = np.sort(files.contents["content"][files.contents.find_all("content", contents)])
-        return integers(rows[~_look_up(known, contents)[1]])
+        sought = distinct(contents)
+        known = distinct(files.contents["content"][files.contents.find_all("content", sought)])
+        if len(known) == len(sought):
+            return integers()
+        # Both are in order, and few are lacking, so neither search jumps about a large array.
+        lacking = sought[~_look_up(known, sought)[1]]
+        return integers(rows[_look_up(lacking, contents)[1]])
 
 
 def _least(distances: Array, count: int) -> Array:
