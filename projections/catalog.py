@@ -61,6 +61,7 @@ class Catalog:
                 "asserted": "?",  # Not captured or imported.
             },
             indexed=["node"],
+            mutable=True,
         )
         self.states = Blobs("states")
         self.labels = Table("labels", {"label": "i8", "node": "i8"}, indexed=["label"])
@@ -82,6 +83,7 @@ class Catalog:
                 "internal": "?",  # Its relation starts with `$`: bookkeeping, which no walk follows.
             },
             indexed=["slot", "source", "target"],
+            mutable=True,
         )
         self.notes = Blobs("notes")
 

@@ -2,7 +2,6 @@
 
 import mmap
 import struct
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import starmap
 from pathlib import Path
@@ -12,14 +11,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from projections.mapped import mapped
+
 Array = NDArray[Any]
 Packed = tuple[Array, bytes]  # Byte strings end to end, and where each ends.
 
 # A look-up scans so many rows, or one in so many of a huge table, before they are sorted in.
 _UNSORTED_ROWS, _UNSORTED_SHARE = 20_000, 32
 _SPARE_ROWS = 30_000
-_BYTES_KEPT = 32 << 20
-_READS_KEPT = _BYTES_KEPT >> 16  # Linux maps 64 KiB at a time.
 _SIEVE_BITS = (1 << 15) - 1
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -50,37 +49,13 @@ def packed_json(values: Sequence[Any]) -> Packed:
     return newlines - np.arange(len(newlines)), lines.replace(b"\n", b"")
 
 
-def _mapped(path: Path, dtype: Any) -> Array:
-    """Copy-on-write, so this process may add to it and others never see that."""
-    if not path.stat().st_size:
-        return np.empty(0, dtype)
-    return np.memmap(path, dtype, "c").view(np.ndarray)
-
-
-class MappedFile:
-    """Read in scattered places. Each read maps its neighbours too, so without `note_reads` a
-    server would come to hold all of a large file."""
-
-    def __init__(self, path: Path | None = None) -> None:
-        self.data: mmap.mmap | bytes = b""
-        self._reads = 0
-        if path and path.stat().st_size:
-            with path.open("rb") as file:
-                self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-    def note_reads(self, count: int) -> None:
-        self._reads += count
-        if self._reads > _READS_KEPT and len(self.data) > _BYTES_KEPT and sys.platform != "win32":
-            assert isinstance(self.data, mmap.mmap)
-            self.data.madvise(mmap.MADV_DONTNEED)  # The system's cache still has the pages.
-            self._reads = 0
-
-
 class Table:
-    """Rows of numbers. `find` works on the columns named in `indexed`."""
+    """Rows of numbers. `find` works on the columns in `indexed`. Only `mutable` rows can change."""
 
-    def __init__(self, name: str, columns: dict[str, str], indexed: Sequence[str] = ()) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, columns: dict[str, str], indexed: Sequence[str] = (), mutable: bool = False
+    ) -> None:
+        self.name, self._mutable = name, mutable
         self._rows: Array = np.empty(0, np.dtype(list(columns.items()), align=True))
         self._count = self._sorted_count = 0
         self._columns: dict[str, Array] = {}  # Views of `_rows`, which a search asks for often.
@@ -98,6 +73,7 @@ class Table:
     def __getitem__(self, column: str) -> Array:
         if (view := self._columns.get(column)) is None:
             view = self._columns[column] = self._rows[column][: self._count]
+            view.flags.writeable = self._mutable
         return view
 
     def extend(self, rows: Sequence[tuple[Any, ...]] | Array) -> None:
@@ -168,13 +144,14 @@ class Table:
             (folder / f"{self.name}.{column}.order").write_bytes(rows.data)
 
     def load(self, folder: Path, count: int) -> None:
-        self._rows = _mapped(folder / f"{self.name}.rows", self._rows.dtype)
+        kept = 0 if self._mutable else count * self._rows.itemsize
+        self._rows = np.frombuffer(mapped(folder / f"{self.name}.rows", kept), self._rows.dtype)
         self._count = self._sorted_count = count
         self._mapped_from, self._columns = folder, {}
         for column in self._sorted:
             self._sorted[column] = (
-                _mapped(folder / f"{self.name}.{column}.keys", np.int64),
-                _mapped(folder / f"{self.name}.{column}.order", np.int32),
+                np.frombuffer(mapped(folder / f"{self.name}.{column}.keys"), np.int64),
+                np.frombuffer(mapped(folder / f"{self.name}.{column}.order"), np.int32),
             )
 
 
@@ -184,26 +161,25 @@ class Blobs:
     def __init__(self, name: str) -> None:
         self.name = name
         self.ends = Table(name, {"end": "i8"})
-        self._saved, self._recent = MappedFile(), bytearray()
+        self._saved: mmap.mmap | bytearray = bytearray()
+        self._recent = bytearray()
 
     def __getitem__(self, row: int) -> bytes:
         ends = self.ends["end"]
-        self._saved.note_reads(1)
         return self._between(ends.item(row - 1) if row else 0, ends.item(row))
 
     def take(self, rows: Array) -> Iterator[bytes]:
         ends = self.ends["end"]
         starts = np.where(rows > 0, ends[rows - 1], 0)
-        yield from map(self._between, starts.tolist(), ends[rows].tolist())
-        self._saved.note_reads(len(rows))
+        return map(self._between, starts.tolist(), ends[rows].tolist())
 
     def _between(self, start: int, end: int) -> bytes:
-        if start < (saved := len(self._saved.data)):
-            return self._saved.data[start:end]
+        if start < (saved := len(self._saved)):
+            return bytes(self._saved[start:end])
         return bytes(self._recent[start - saved : end - saved])
 
     def extend(self, ends: Array, data: bytes) -> None:
-        size = len(self._saved.data) + len(self._recent)
+        size = len(self._saved) + len(self._recent)
         self.ends.extend((ends + size).view([("end", "i8")]))
         self._recent += data
 
@@ -211,9 +187,7 @@ class Blobs:
         """None of them may have been spilled."""
         ends, first = self.ends["end"], len(self.ends) - count
         start = ends.item(first - 1) if first else 0
-        return ends[first:] - start, bytes(
-            memoryview(self._recent)[start - len(self._saved.data) :]
-        )
+        return ends[first:] - start, bytes(memoryview(self._recent)[start - len(self._saved) :])
 
     def spill(self, folder: Path) -> None:
         """Move what is in memory to the end of the folder's file, which holds all before it."""
@@ -222,7 +196,7 @@ class Blobs:
         self.map(folder)
 
     def map(self, folder: Path) -> None:
-        self._saved, self._recent = MappedFile(folder / f"{self.name}.blobs"), bytearray()
+        self._saved, self._recent = mapped(folder / f"{self.name}.blobs"), bytearray()
 
 
 class Codes:

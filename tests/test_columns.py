@@ -1,9 +1,12 @@
 """The catalog's look-ups and the search for vectors, held against plain scans."""
 
+from contextlib import nullcontext
+
 import numpy as np
+import psutil
 import pytest
 
-from projections import columns
+from projections import columns, mapped
 from projections.columns import Blobs, Table, packed_json
 from projections.snapshot import Scope
 from projections.vectors import index
@@ -26,15 +29,28 @@ def test_a_table_finds_what_a_scan_finds(seed, tmp_path, monkeypatch):
         )
 
 
-def test_blobs_come_back_whole_after_their_pages_are_let_go(tmp_path, monkeypatch):
-    monkeypatch.setattr(columns, "_BYTES_KEPT", 0)
-    monkeypatch.setattr(columns, "_READS_KEPT", 1)
+def test_blobs_come_back_whole_from_a_file_and_from_memory(tmp_path):
     blobs = Blobs("b")
     blobs.extend(*packed_json(["two\nlines", {}]))
     blobs.spill(tmp_path)
     blobs.extend(*packed_json([None]))
-    for _ in range(2):
-        assert list(blobs.take(np.array([2, 0, 1]))) == [b"null", b'"two\\nlines"', b"{}"]
+    assert list(blobs.take(np.array([2, 0, 1]))) == [b"null", b'"two\\nlines"', b"{}"]
+
+
+@pytest.mark.parametrize("mutable", [False, True])
+def test_letting_pages_go_frees_memory_and_loses_no_change(tmp_path, monkeypatch, mutable):
+    table, count = Table("t", {"key": "i8"}, mutable=mutable), 3_000_001
+    table.extend(np.arange(count).view([("key", "i8")]))
+    table.save(tmp_path)
+    table.load(tmp_path, count)
+    table.extend([(count,)])
+    with nullcontext() if mutable else pytest.raises(ValueError, match="read-only"):
+        table["key"][0] = -1
+    total, before = table["key"].sum(), psutil.Process().memory_info().rss
+    monkeypatch.setattr(mapped, "_resident_after", 0)
+    mapped.let_go()
+    assert mutable or psutil.Process().memory_info().rss < before - (16 << 20)
+    assert table["key"].sum() == total == sum(range(count + 1)) - mutable
 
 
 def test_a_widened_search_for_vectors_finds_what_listing_the_scope_finds(

@@ -6,16 +6,16 @@ dimension, which is enough to find the few worth scoring exactly. `signs` is wri
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from eventstore import disk
-from projections.columns import Array, MappedFile, Table
+from projections.columns import Array, Table
 from projections.faults import CacheFaultError
+from projections.mapped import mapped
 
-_READ_RECORDS = 65_536
 _SCANNED = 8_192  # So many stay in the processor's cache.
 
 
@@ -28,7 +28,7 @@ class VectorFiles:
 
     def _forget(self) -> None:
         self.contents = Table("vectors", {"content": "i8"}, indexed=["content"])
-        self._values_file = self._signs_file = MappedFile()
+        self._records: Array = np.empty(0, self._record)
         self._values: Array = np.empty((0, self.dimensions), np.int8)
         self._by_word: Array = np.empty((self._words, 0), np.uint64)
         self._signs_held = 0
@@ -56,17 +56,11 @@ class VectorFiles:
         if count == len(self):
             return
         self._identity = signs.st_ino, values.st_ino
-        self._values_file = MappedFile(self.folder / "values")
-        self._values = np.frombuffer(self._values_file.data, (np.int8, self.dimensions), count)
-        self._signs_file = MappedFile(self.folder / "signs")
-        new = [records["content"].copy() for _, records in self._stretches(len(self), count)]
-        self.contents.extend(np.concatenate(new).view([("content", "i8")]))
-
-    def _stretches(self, start: int, end: int) -> Iterator[tuple[int, Array]]:
-        records = np.frombuffer(self._signs_file.data, self._record, end)
-        for first in range(start, end, _READ_RECORDS):
-            yield first, (stretch := records[first : first + _READ_RECORDS])
-            self._signs_file.note_reads(len(stretch))
+        vector = np.int8, self.dimensions
+        self._values = np.frombuffer(mapped(self.folder / "values"), vector, count)
+        self._records = np.frombuffer(mapped(self.folder / "signs"), self._record, count)
+        new = self._records["content"][len(self) :].copy()
+        self.contents.extend(new.view([("content", "i8")]))
 
     def _signs(self) -> Array:
         """By word, for a fast scan. A process that only adds vectors never holds them."""
@@ -75,9 +69,8 @@ class VectorFiles:
             grown = np.zeros((self._words, count + count // 8 + 1024), np.uint64)
             grown[:, :held] = self._by_word[:, :held]
             self._by_word, self._lengths = grown, np.zeros(grown.shape[1], np.float32)
-        for first, records in self._stretches(held, count) if held < count else ():
-            self._by_word[:, first : first + len(records)] = records["signs"].T
-        self._signs_held = count
+        if held < count:
+            self._by_word[:, held:count], self._signs_held = self._records["signs"][held:].T, count
         return self._by_word[:, :count]
 
     def append(self, contents: Sequence[int], vectors: Array) -> None:
@@ -108,7 +101,6 @@ class VectorFiles:
     def _checked(self, places: Array) -> tuple[Array, Array]:
         """The vectors and their lengths. The first read of each holds it against its signs."""
         values, signs = self._values.take(places, axis=0).astype(np.float32), self._signs()
-        self._values_file.note_reads(len(places))
         if len(unread := (self._lengths[places] == 0).nonzero()[0]):
             new = values[unread]
             if not np.array_equal(self._signs_of(new), signs[:, places[unread]].T):
