@@ -180,6 +180,7 @@ def reads(folder: Path, count: int, rounds: int) -> Iterator[tuple[str, float, f
         "summarize_project_memory": dict,
     }
     with Store(folder / "store") as store:
+        store.embeddings.eager = False  # Or each search would embed some of the backlog.
         service = Service(store, Caller())
         for tool, arguments in questions.items():
             taken: dict[int | None, list[float]] = {None: [], count // 2: []}

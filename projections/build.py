@@ -67,11 +67,8 @@ def _build(
         for name in base.manifest.files:
             shutil.copyfile(base.folder / name, folder / name)
     catalog = base.catalog() if base else Catalog()
-    text = TextWriter(folder / TEXT_FOLDER, base.manifest.text if base else TextTotals())
-    try:
+    with TextWriter(folder / TEXT_FOLDER, base.manifest.text if base else TextTotals()) as text:
         replay_into(folder, catalog, log, text, progress)
-    finally:
-        text.close()
     state = catalog.save(folder)
     del catalog  # It maps files in the folder, which Windows would then not rename.
     checkpoints.publish(state, text.totals)

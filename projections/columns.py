@@ -38,6 +38,14 @@ def distinct(values: Sequence[int] | Array) -> Array:
     return firsts
 
 
+def look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
+    """Where each wanted value is in a sorted array, and whether it is there."""
+    at = ordered.searchsorted(wanted)
+    if not len(ordered):
+        return at, np.zeros(len(wanted), bool)
+    return at, ordered.take(at, mode="clip") == wanted
+
+
 def packed(blobs: Sequence[bytes | msgspec.Raw]) -> Packed:
     return np.fromiter(map(len, blobs), np.int64, len(blobs)).cumsum(), b"".join(blobs)
 
@@ -115,9 +123,8 @@ class Table:
             # Keys are hashes, so their last bits rule out most rows without a search.
             sieve = np.zeros(_SIEVE_BITS + 1, bool)
             sieve[sought & _SIEVE_BITS] = True
-            recent = recent[newer := sieve[recent & _SIEVE_BITS].nonzero()[0]]
-            newer = newer[sought.take(sought.searchsorted(recent), mode="clip") == recent]
-            found.append(newer + self._sorted_count)
+            newer = sieve[recent & _SIEVE_BITS].nonzero()[0]
+            found.append(newer[look_up(sought, recent[newer])[1]] + self._sorted_count)
         return np.concatenate(found)
 
     def _sort(self) -> None:

@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from projections import derived
-from projections.columns import Array, distinct, integers
+from projections.columns import Array, distinct, integers, look_up
 from projections.entity import Entity
 from projections.snapshot import End, Scope, Snapshot
 
@@ -25,9 +25,7 @@ def degrees(near: Array) -> Array:
 
 def among(nodes: Array, others: Array) -> Array:
     """What `np.isin` gives, several times sooner for many nodes."""
-    ordered = np.append(distinct(others), -1)
-    found: Array = ordered[ordered[:-1].searchsorted(nodes)] == nodes
-    return found
+    return look_up(distinct(others), nodes)[1]
 
 
 def adjacent(snapshot: Snapshot, nodes: Array) -> tuple[Array, Array, Array]:

@@ -15,15 +15,18 @@ _unchanged: WeakKeyDictionary[mmap.mmap, int] = WeakKeyDictionary()  # So many o
 _resident_after = 0
 
 
-def mapped(path: Path, written_from: int | None = None) -> mmap.mmap | bytearray:
-    """This process alone may change it from the offset `written_from` on. Else it is read-only."""
+def mapped(path: Path, written_from: int | None = None, size: int = 0) -> mmap.mmap | bytearray:
+    """This process alone may change it from the offset `written_from` on. Else it is read-only.
+
+    A `size` of 0 is the whole file.
+    """
     with path.open("rb") as file:
         if not file.seek(0, 2):
             return bytearray()
         access = mmap.ACCESS_READ if written_from is None else mmap.ACCESS_COPY
-        data = mmap.mmap(file.fileno(), 0, access=access)
-    if (size := len(data) if written_from is None else written_from) > _LARGE_BYTES:
-        _unchanged[data] = size - size % mmap.PAGESIZE
+        data = mmap.mmap(file.fileno(), size, access=access)
+    if (fixed := len(data) if written_from is None else written_from) > _LARGE_BYTES:
+        _unchanged[data] = fixed - fixed % mmap.PAGESIZE
     return data
 
 
@@ -32,12 +35,18 @@ def let_go() -> None:
     global _resident_after
     if sys.platform == "win32" or not _unchanged:  # Windows trims a process by itself.
         return
-    import psutil
-
-    resident = psutil.Process().memory_info().rss
-    if resident > _resident_after + _ALLOWED_BYTES:
+    if (resident := _resident()) > _resident_after + _ALLOWED_BYTES:
         for reference in _unchanged.keyrefs():  # A copy, since another thread may map more.
             if (data := reference()) is not None:
                 data.madvise(mmap.MADV_DONTNEED, 0, _unchanged[data])
-        resident = _resident_after = psutil.Process().memory_info().rss
+        resident = _resident_after = _resident()
     _resident_after = min(_resident_after, resident)
+
+
+def _resident() -> int:
+    import psutil
+
+    try:
+        return psutil.Process().memory_info().rss
+    except psutil.Error:  # As in a sandbox that hides /proc.
+        return 0

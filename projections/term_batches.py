@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 
 from projections import words
@@ -13,23 +12,33 @@ _TEXTS_ALONE = 10_000  # Fewer are done before a process would have paid for its
 
 
 class TermBatches:
+    """A batch is begun, and finished before the next. If the process dies, this one does the rest."""
+
     def __init__(self) -> None:
+        self._texts: list[str] = []
         self._begun = 0
         self._child: subprocess.Popen[bytes] | None = None
 
-    def begin(self, texts: list[str]) -> Callable[[], list[str]]:
-        """Gives a function that waits for their terms. Call it before the next batch is begun."""
-        self._begun += len(texts)
-        if self._begun <= _TEXTS_ALONE:
-            return lambda: _terms(texts)
-        pipe, command = subprocess.PIPE, command_for(__name__)
-        self._child = child = self._child or subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
-        assert child.stdin
-        pickle.dump(texts, child.stdin)
-        child.stdin.flush()
-        return lambda: _answer(child)
+    def begin(self, texts: list[str]) -> None:
+        is_due = self._begun <= _TEXTS_ALONE < self._begun + len(texts)
+        self._texts, self._begun = texts, self._begun + len(texts)
+        with suppress(OSError):
+            if is_due:
+                command, pipe = command_for(__name__), subprocess.PIPE
+                self._child = subprocess.Popen(
+                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+                )
+            if texts and self._child and self._child.stdin:
+                pickle.dump(texts, self._child.stdin)
+                self._child.stdin.flush()
+
+    def finish(self) -> list[str]:
+        texts, self._texts = self._texts, []
+        if texts and self._child and self._child.stdout:
+            with suppress(EOFError, pickle.UnpicklingError):
+                terms: list[str] = pickle.load(self._child.stdout)
+                return terms
+        return _terms(texts)
 
     def close(self) -> None:
         if self._child:
@@ -39,15 +48,6 @@ class TermBatches:
 
 def _terms(texts: list[str]) -> list[str]:
     return list(map(words.terms, texts))
-
-
-def _answer(child: subprocess.Popen[bytes]) -> list[str]:
-    assert child.stdout
-    try:
-        terms: list[str] = pickle.load(child.stdout)
-    except (EOFError, pickle.UnpicklingError):
-        raise ChildProcessError(f"the indexing process ended with {child.wait()}") from None
-    return terms
 
 
 if __name__ == "__main__":

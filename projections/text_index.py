@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import tantivy
@@ -65,7 +66,9 @@ class TextWriter:
         self._folder, self._traits = folder, saved_traits(folder, totals)
         self._writer = tantivy.Index(_SCHEMA, str(folder)).writer(_WRITER_BYTES, num_threads=1)
         self._batches = TermBatches()
-        self._pending: tuple[Callable[[], list[str]], Iterable[tuple[int, ...]]] = list, ()
+        self._pending: Iterable[
+            tuple[int, ...]
+        ] = ()  # For each text begun: its row, and `_FILTERED`.
 
     def add(self, catalog: Catalog, entities: Sequence[Entity]) -> None:
         """`entities` are the catalog's last rows. They are indexed a batch later."""
@@ -74,15 +77,13 @@ class TextWriter:
         add_traits(self._traits, entities, texts)
         rows = slice(self.totals.rows, len(self._traits))
         columns = (catalog.versions[name][rows].tolist() for name in _FILTERED)
-        self._pending = (
-            self._batches.begin(list(map(derived.indexed_text, entities, texts))),
-            zip(range(rows.start, rows.stop), *columns, strict=True),
-        )
+        self._batches.begin(list(map(derived.indexed_text, entities, texts)))
+        self._pending = zip(range(rows.start, rows.stop), *columns, strict=True)
         self.totals.rows = rows.stop
 
     def _index_pending(self) -> None:
-        (wait, rows), self._pending = self._pending, (list, ())
-        for terms, (row, project, kind, asserted) in zip(wait(), rows, strict=True):
+        found = zip(self._batches.finish(), self._pending, strict=True)
+        for terms, (row, project, kind, asserted) in found:
             if terms:
                 document = tantivy.Document()
                 document.add_text("terms", terms)
@@ -95,9 +96,13 @@ class TextWriter:
                 self.totals.documents += 1
                 self.totals.terms += terms.count(" ") + 1
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
         with closing(self._batches):
-            self._index_pending()
+            if not failure:
+                self._index_pending()
         self._writer.commit()
         self._writer.wait_merging_threads()
         self._traits.save(self._folder)

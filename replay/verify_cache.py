@@ -78,12 +78,11 @@ def _difference(store: Store, checkpoint: Checkpoint) -> str | None:
     with TemporaryDirectory("", "verifying-", store.checkpoints.folder, True) as scratch:
         folder, fresh = Path(scratch), Catalog()
         try:
-            text = TextWriter(folder / TEXT_FOLDER, TextTotals())
-            try:
-                with store.progress("Replaying the log", store.log.bytes_after(START)) as advance:
-                    replay_into(folder, fresh, _LogUntil(store.path, position.seq), text, advance)
-            finally:
-                text.close()
+            with (
+                TextWriter(folder / TEXT_FOLDER, TextTotals()) as text,
+                store.progress("Replaying the log", store.log.bytes_after(START)) as advance,
+            ):
+                replay_into(folder, fresh, _LogUntil(store.path, position.seq), text, advance)
         except (duckdb.Error, ValueError) as error:  # How DuckDB and tantivy report a full disk.
             raise HindlogError("storage", str(error)) from error
         if part := _catalog_difference(checkpoint.catalog(), fresh):

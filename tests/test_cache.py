@@ -12,7 +12,6 @@ import psutil
 import pytest
 from harness import Memory, Server, eventually, hindlog, hindlog_json
 
-from eventstore.errors import HindlogError
 from projections import projector, term_batches
 from projections import store as store_module
 from projections.checkpoints import SCHEMA_VERSION, Checkpoints
@@ -154,13 +153,15 @@ def test_a_large_build_finds_the_same_terms_in_a_second_process(memory, monkeypa
     monkeypatch.setattr(projector, "_BATCH_RECORDS", 3)
     monkeypatch.setattr(term_batches, "_TEXTS_ALONE", 4)
     children = psutil.Process().children()
+    done_here, terms = [], term_batches._terms
+    monkeypatch.setattr(term_batches, "_terms", lambda t: done_here.extend(t) or terms(t))
     memory.store.checkpoint(from_zero=True)
+    assert len(done_here) <= 4
     assert memory.recall(query="lowe3 session auth_1.py", max_results=12) == expected
     assert len(expected["results"]) > 3 and psutil.Process().children() == children
     dying = [sys.executable, "-c", "import sys; sys.stdin.buffer.read(1); sys.exit(3)"]
     monkeypatch.setattr(term_batches, "command_for", lambda _: dying)
-    with pytest.raises(HindlogError, match="indexing process ended with 3"):
-        memory.store.checkpoint(from_zero=True)
+    memory.store.checkpoint(from_zero=True)
     assert memory.recall(query="lowe3 session auth_1.py", max_results=12) == expected
 
 

@@ -80,6 +80,21 @@ def test_a_secret_goes_from_a_concept_s_id_and_from_every_spelling_in_a_url(memo
     assert (root["name"][:15], root["children"]) == ("Vault [REDACTED", ["Key"])
 
 
+@pytest.mark.parametrize("name", ["DB login Decision!", "Decision!"])
+def test_a_word_that_a_secret_is_made_of_stays_in_other_memories(memory, name):
+    memory.create_concept(name=name, kind="config", summary="a")
+    memory.remember_fact(entity_id="d", entity_type="decision", summary="A decision stands")
+    mask(memory, "Decision!")
+    later = memory.remember(content="Another decision")["id"]
+    assert b"Decision!" not in every_byte(memory.path)
+    assert b"login-decision" not in every_byte(memory.path)
+    found = memory.recall(query="decision", types=["decision", "episode"])["results"]
+    assert {(hit["id"], hit["content"]) for hit in found} == {
+        ("d", "A decision stands"),
+        (later, "Another decision"),
+    }
+
+
 def test_a_purged_secret_is_not_captured_again_by_any_route(memory, tmp_path):
     secret = 'pä"ss/w0rd\\x'
     mask(memory, secret)

@@ -18,6 +18,7 @@ from projections.commit import commit
 from projections.draft import Draft, Tie
 from replay.sync import exchange
 from replay.sync.accepted import Accepted
+from replay.sync.policy import Policy
 from replay.sync.scrubbing import Scrubber
 from replay.verify import verify
 
@@ -148,6 +149,20 @@ def test_a_concept_named_after_a_path_stays_with_those_under_it(tmp_path, folder
     ada.update_concept(id="logs", changes={"name": "Logs in /mnt/marker"})
     assert {problem.name for problem in ada.sync().withheld} == {parent, child}
     assert b"marker" not in every_byte(folder) and b"Logs in [PATH]" in every_byte(folder)
+
+
+def test_a_concept_named_after_a_path_that_has_left_already_can_be_corrected(
+    tmp_path, folder, monkeypatch
+):
+    [ada, bob] = replicas(tmp_path, folder)
+    concept = ada.concept("Data in /mnt/marker/q3")
+    with monkeypatch.context() as as_in_the_first_release:
+        as_in_the_first_release.setattr(Policy, "_is_named_after_a_path", lambda *_: False)
+        ada.sync()
+    ada.edit(concept, summary="Corrected")
+    assert not ada.sync().withheld
+    bob.sync()
+    assert bob.entity(concept).fields["summary"] == "Corrected"
 
 
 def test_the_disk_settles_where_a_path_ends(tmp_path, repo):

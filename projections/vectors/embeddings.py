@@ -32,6 +32,7 @@ class Embeddings:
     def __init__(self, store: Path, eager: bool = True) -> None:
         """With `eager`, no worker is about, so a search embeds the newest texts itself."""
         self.name, self.eager = model.configured(), eager
+        self.searched = True  # A worker only adds vectors, and so needs less memory.
         self.lock = store / "cache" / "vectors" / "lock"
         self._store, self._folder = store, self.lock.with_name(f"{hashed(self.name or ''):016x}")
         self._pinned: _Pinned | None = None
@@ -107,4 +108,7 @@ class Embeddings:
         return None if isinstance(loaded, str) else loaded
 
     def _use(self, pinned: _Pinned) -> None:
-        self._pinned, self._files = pinned, VectorFiles(self._folder, pinned.dimensions)
+        self._pinned, self._files = (
+            pinned,
+            VectorFiles(self._folder, pinned.dimensions, self.searched),
+        )

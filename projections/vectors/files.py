@@ -16,22 +16,22 @@ from projections.columns import Array, Table
 from projections.faults import CacheFaultError
 from projections.mapped import mapped
 
+_READ_RECORDS = 65_536
 _SCANNED = 8_192  # So many stay in the processor's cache.
 
 
 class VectorFiles:
-    def __init__(self, folder: Path, dimensions: int) -> None:
-        self.folder, self.dimensions = folder, dimensions
+    def __init__(self, folder: Path, dimensions: int, searched: bool) -> None:
+        """Unless they are `searched`, vectors can only be added, and their signs are not held."""
+        self.folder, self.dimensions, self._searched = folder, dimensions, searched
         self._words = -(-dimensions // 64)
         self._record = np.dtype([("content", "i8"), ("signs", "u8", (self._words,))])
         self._forget()
 
     def _forget(self) -> None:
         self.contents = Table("vectors", {"content": "i8"}, indexed=["content"])
-        self._records: Array = np.empty(0, self._record)
         self._values: Array = np.empty((0, self.dimensions), np.int8)
-        self._by_word: Array = np.empty((self._words, 0), np.uint64)
-        self._signs_held = 0
+        self._signs: Array = np.empty((self._words, 0), np.uint64)  # By word, for a fast scan.
         self._lengths: Array = np.empty(0, np.float32)  # 0 until the vector is read.
         self._identity: tuple[int, int] | None = None
         self.generation = object()  # Changes when vectors that were here are gone.
@@ -56,22 +56,21 @@ class VectorFiles:
         if count == len(self):
             return
         self._identity = signs.st_ino, values.st_ino
-        vector = np.int8, self.dimensions
-        self._values = np.frombuffer(mapped(self.folder / "values"), vector, count)
-        self._records = np.frombuffer(mapped(self.folder / "signs"), self._record, count)
-        new = self._records["content"][len(self) :].copy()
-        self.contents.extend(new.view([("content", "i8")]))
-
-    def _signs(self) -> Array:
-        """By word, for a fast scan. A process that only adds vectors never holds them."""
-        count, held = len(self), self._signs_held
-        if count > self._by_word.shape[1]:
+        # No more is mapped, since Windows could not cut a torn end off, or delete `signs`.
+        data = mapped(self.folder / "values", size=count * self.dimensions)
+        self._values = np.frombuffer(data, (np.int8, self.dimensions), count)
+        if self._searched and count > len(self._lengths):
             grown = np.zeros((self._words, count + count // 8 + 1024), np.uint64)
-            grown[:, :held] = self._by_word[:, :held]
-            self._by_word, self._lengths = grown, np.zeros(grown.shape[1], np.float32)
-        if held < count:
-            self._by_word[:, held:count], self._signs_held = self._records["signs"][held:].T, count
-        return self._by_word[:, :count]
+            grown[:, : len(self)] = self._signs[:, : len(self)]
+            self._signs, self._lengths = grown, np.zeros(grown.shape[1], np.float32)
+        contents = []
+        for first in range(len(self), count, _READ_RECORDS):
+            wanted, offset = min(_READ_RECORDS, count - first), first * self._record.itemsize
+            records = np.fromfile(self.folder / "signs", self._record, wanted, offset=offset)
+            if self._searched:
+                self._signs[:, first : first + wanted] = records["signs"].T
+            contents.append(records["content"].copy())
+        self.contents.extend(np.concatenate(contents).view([("content", "i8")]))
 
     def append(self, contents: Sequence[int], vectors: Array) -> None:
         """The caller holds the lock that covers these files."""
@@ -100,10 +99,10 @@ class VectorFiles:
 
     def _checked(self, places: Array) -> tuple[Array, Array]:
         """The vectors and their lengths. The first read of each holds it against its signs."""
-        values, signs = self._values.take(places, axis=0).astype(np.float32), self._signs()
+        values = self._values.take(places, axis=0).astype(np.float32)
         if len(unread := (self._lengths[places] == 0).nonzero()[0]):
             new = values[unread]
-            if not np.array_equal(self._signs_of(new), signs[:, places[unread]].T):
+            if not np.array_equal(self._signs_of(new), self._signs[:, places[unread]].T):
                 self.discard()
                 raise CacheFaultError("its vectors were damaged")
             self._lengths[places[unread]] = np.sqrt(np.einsum("ij,ij->i", new, new)).clip(1e-9)
@@ -111,7 +110,7 @@ class VectorFiles:
 
     def distances(self, query: Array) -> Array:
         """For each vector, how many of its signs differ from the query's."""
-        signs, wanted = self._signs(), self._signs_of(query[None]).T
+        signs, wanted = self._signs[:, : len(self)], self._signs_of(query[None]).T
         distances = np.empty(len(self), np.uint16)
         for first in range(0, len(self), _SCANNED):
             differing = np.bitwise_count(signs[:, first : first + _SCANNED] ^ wanted)

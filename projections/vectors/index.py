@@ -9,7 +9,7 @@ from eventstore import disk
 from eventstore.errors import HindlogError
 from projections import derived
 from projections.catalog import Catalog
-from projections.columns import Array, Table, distinct, integers
+from projections.columns import Array, Table, distinct, integers, look_up
 from projections.text_index import RowFilter
 from projections.vectors.embeddings import Embeddings
 from projections.vectors.files import VectorFiles
@@ -58,7 +58,7 @@ class Vectors:
             places = files.contents.find_all("content", contents)
             known = files.contents["content"][places]
             order = np.lexsort((places, known))
-            at, found = _look_up(known[order], contents)
+            at, found = look_up(known[order], contents)
             matrix[found] = files.unit_vectors(places[order[at[found]]])
         return matrix, found
 
@@ -68,7 +68,7 @@ class Vectors:
         cosines = np.full(len(rows), np.nan)
         if files is not None:
             known, best = _best_passages(files, query, files.contents.find_all("content", contents))
-            at, has = _look_up(known, contents)
+            at, has = look_up(known, contents)
             cosines[has] = best[at[has]]
         return cosines
 
@@ -187,8 +187,8 @@ class Vectors:
         if len(known) == len(sought):
             return integers()
         # Both are in order, and few are lacking, so neither search jumps about a large array.
-        lacking = sought[~_look_up(known, sought)[1]]
-        return integers(rows[_look_up(lacking, contents)[1]])
+        lacking = sought[~look_up(known, sought)[1]]
+        return integers(rows[look_up(lacking, contents)[1]])
 
 
 def _least(distances: Array, count: int) -> Array:
@@ -205,11 +205,3 @@ def _best_passages(files: VectorFiles, query: Array, places: Array) -> tuple[Arr
     last = np.empty(len(contents), bool)
     last[:-1], last[-1:] = contents[1:] != contents[:-1], True
     return contents[last], cosines[last].astype(float)
-
-
-def _look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
-    """Where each wanted value is in a sorted array, and whether it is there."""
-    at = ordered.searchsorted(wanted)
-    if not len(ordered):
-        return at, np.zeros(len(wanted), bool)
-    return at, ordered.take(at, mode="clip") == wanted

@@ -21,6 +21,7 @@ class Worker:
 
     def __init__(self, store: Path) -> None:
         self._store, self._children = Store(store), Children()
+        self._store.embeddings.searched = False
         self._wanted, self._closing = threading.Event(), threading.Event()
         self._last_call = 0.0
         self._retry_seconds = _FIRST_RETRY_SECONDS

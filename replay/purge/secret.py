@@ -37,7 +37,7 @@ class Secret:
         self.forms = list[str]()
         self._seek(*lines, *(json.dumps(line)[1:-1] for line in lines))
         self._seek(quote(text, safe=""), quote(text), quote_plus(text))
-        self._text, self._mask = text, MASK
+        self._text, self._mask, self._blocked = text, MASK, self.forms
 
     def _seek(self, *spellings: str) -> None:
         self.forms = sorted({*self.forms, *spellings}, key=len, reverse=True)
@@ -53,8 +53,8 @@ class Secret:
             raise invalid("That is a word of hindlog's own, or names a project or a type.")
         plan = Plan(snapshot)
         found = list(plan.current(trail.holding(snapshot, self._is_in)))
-        if any(self._is_spelt_by_id(body_of(event)) for _, event in found):
-            self._seek(slug(self._text))
+        if ids := {part for _, event in found for part in self._spelling_ids(body_of(event))}:
+            self._seek(*ids.difference(snapshot.catalog.codes.names))
             found = list(plan.current(trail.holding(snapshot, self._is_in)))
         keys = (str(body_of(event).get(key)) for _, event in found for key in ("project", "entity"))
         if self._mask == MASK and any(self.masked(key) != key for key in keys):
@@ -69,8 +69,8 @@ class Secret:
                 lambda snapshot: ((p := self.plan(snapshot)), p.event_ids, p.copies())
             )
             # These come first, since only an order in the log is finished after a crash.
-            if not all(self._is_blocked(store, form) for form in self._stored):
-                blocking.add(store.log, [Block.of(form, self._mask) for form in self.forms])
+            if not all(self._is_blocked(store, form) for form in map(escaped, self._blocked)):
+                blocking.add(store.log, [Block.of(form, self._mask) for form in self._blocked])
             showings.rewrite(store.log, self._masked_line)
             erasure.discard_leftovers(store.log)
             store.checkpoints.discard_before(seq + 1)
@@ -79,11 +79,15 @@ class Secret:
         store.read(lambda _: None)  # Catch up first: the lock holds up every writer.
         return store.locked(under_lock)
 
-    def _is_spelt_by_id(self, body: dict[str, Any]) -> bool:
-        """A concept's id is its name in lower case and without punctuation."""
+    def _spelling_ids(self, body: dict[str, Any]) -> list[str]:
+        """A concept's id is its name in lower case and without punctuation.
+
+        It is masked whole, and not if it is one plain word, which other memories have a right to.
+        """
         spelt, name = slug(self._text), str(body.get("fields", {}).get("name"))
-        is_telling = len(spelt) >= SHORTEST and spelt not in _OWN_WORDS
-        return is_telling and self._text in name and spelt in str(body.get("entity"))
+        if len(spelt) < SHORTEST or self._text not in name:
+            return []
+        return [p for p in str(body.get("entity")).split("/") if spelt in p and not p.isalpha()]
 
     def _is_in(self, data: bytes) -> bool:
         return any(form in data for form in self._stored)

@@ -66,7 +66,12 @@ class _Selection:
         self._snapshot, self._members, self._ledger = snapshot, project.members, ledger
         self._outbox, self._masker = outbox, Masker()
         self._scrubber = Scrubber.of(snapshot, project)
-        self._policy = Policy(snapshot, project, self._scrubber)
+        events = snapshot.catalog.events
+
+        def is_known(node: int) -> bool:
+            return bool(ledger.present(events["id"][events.find("node", node)].tolist()))
+
+        self._policy = Policy(snapshot, project, self._scrubber, is_known)
         self._named: set[int] = set()
 
     def run(self, scanned: int) -> None:

@@ -11,6 +11,7 @@ _REST = re.compile(f"(?:{REST})?")
 _NAME_CHARACTERS = 255
 _PATH_CHARACTERS = 4096
 _NAME_WORDS = 6
+_SHARES = ("\\\\", "//", "/net/", "/Network/", "/afs/", "/smb/")  # To look is to connect.
 # Any other ending may be a folder's, as in `acme.com` and `ada.king`.
 _FILE_NAME = re.compile(
     r"(?i)\.(?:[ch](?:pp)?|cfg|conf|crt|cs[sv]?|db|dll|docx?|env|exe|go|gz|html?|ini|ja(?:r|va)|jpe?g"
@@ -38,8 +39,7 @@ def end_of(text: str, start: int, end: int, roots: Sequence[str], likely_whole: 
     while end - start < _PATH_CHARACTERS and not text.startswith("/api/", start):
         path, after = text[start:end], text[end : end + _NAME_CHARACTERS].partition("\n")[0]
         name = path[max(path.rfind("/"), path.rfind("\\")) + 1 :]
-        # To look at a share is to connect to it.
-        is_here = not path.startswith("\\\\") and lexists(path.removesuffix(name))
+        is_here = not path.startswith(_SHARES) and lexists(path.removesuffix(name))
         more = _more_on_disk(path, after) if is_here else 0
         if not more and not (is_here and "." in name and isfile(path)):  # noqa: PTH113 - never raises
             more = _more_by_shape(name, after, roots, likely_whole)

@@ -1,6 +1,6 @@
 """Which entities are shared."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final
 
 from eventstore import builders
@@ -33,7 +33,15 @@ def is_outside(path: str) -> bool:
 
 
 class Policy:
-    def __init__(self, snapshot: Snapshot, project: Project, scrubber: Scrubber) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        project: Project,
+        scrubber: Scrubber,
+        is_known: Callable[[int], bool] = lambda node: False,
+    ) -> None:
+        """`is_known` says whether the remote has an entity already, and so its id."""
+        self._is_known = is_known
         self._snapshot, self._members, self._scrubber = snapshot, project.members, scrubber
         self._obstacles: dict[int, str | None] = {}
         self._nameable: dict[int, bool] = {}
@@ -83,7 +91,7 @@ class Policy:
         first = self._snapshot.entities(self._snapshot.history(concept.node)[:1])
         name = str((first or [concept])[0].fields.get("name", ""))
         is_spelt = concept.key.rpartition("/")[2].startswith(slug(name)[:100])
-        return is_spelt and self._scrubber.text(name) != name
+        return is_spelt and self._scrubber.text(name) != name and not self._is_known(concept.node)
 
     def _lineage(self, entity: Entity) -> Iterator[Entity]:
         """A concept, then those that it was made under, whose ids its own starts with."""

@@ -12,7 +12,8 @@ from eventstore.fixes import Watch
 from server.hooks import notes
 
 _FILES = 50
-_LISTING_SECONDS = 2
+_LISTING_SECONDS = 1
+_FILES_LOOKED_AT = 100_000  # With more, the hook could run out of time, and lose the run.
 _UNTRACKED = ("--others", "--exclude-standard")
 _LISTINGS = (("--recurse-submodules",), _UNTRACKED, (*_UNTRACKED, "--ignored", "--directory"))
 
@@ -44,6 +45,8 @@ def unseen_changes(item: Activity, root: Path, note: Path) -> Unseen:
             return Unseen(possible=True)
         names.append(os.fsdecode(said).split("\0")[:-1])
     files, ignored = names[0] + names[1], names[2]
+    if len(files) + len(ignored) > _FILES_LOOKED_AT:
+        return Unseen(possible=True)
     if paths := [printable(name) for name in files if has_changed(name)][:_FILES]:
         return Unseen(Edited(item.at, f"before {item.call_id}", paths, folder=str(root)))
     folders = {"", *map(posixpath.dirname, files)}  # Only these show that a file is gone.

@@ -49,12 +49,14 @@ def run(options: Namespace, shell: Shell) -> int:
 
 def _end_at_once(*_: object) -> None:
     """An exception in the midst of the event loop can leave it spinning, and being killed is safe."""
-    import psutil
+    try:
+        import psutil
 
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            child.kill()
-    os._exit(0)
+        for child in psutil.Process().children():  # A query's process does not watch for our end.
+            with suppress(psutil.Error):
+                child.kill()
+    finally:
+        os._exit(0)
 
 
 def _serve_stdio(options: Namespace, shell: Shell, sets: list[str]) -> None:
