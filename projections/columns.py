@@ -46,6 +46,11 @@ def look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
     return at, ordered.take(at, mode="clip") == wanted
 
 
+def among(values: Sequence[int] | Array, others: Sequence[int] | Array) -> Array:
+    """What `np.isin` gives, several times sooner for many values."""
+    return look_up(distinct(others), integers(values))[1]
+
+
 def packed(blobs: Sequence[bytes | msgspec.Raw]) -> Packed:
     return np.fromiter(map(len, blobs), np.int64, len(blobs)).cumsum(), b"".join(blobs)
 

@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from projections import derived
-from projections.columns import Array, distinct, integers, look_up
+from projections.columns import Array, among, integers
 from projections.entity import Entity
 from projections.snapshot import End, Scope, Snapshot
 
@@ -21,11 +21,6 @@ def degrees(near: Array) -> Array:
     _, which, counts = np.unique(near, return_inverse=True, return_counts=True)
     shared: Array = counts[which]
     return shared
-
-
-def among(nodes: Array, others: Array) -> Array:
-    """What `np.isin` gives, several times sooner for many nodes."""
-    return look_up(distinct(others), nodes)[1]
 
 
 def adjacent(snapshot: Snapshot, nodes: Array) -> tuple[Array, Array, Array]:
@@ -105,6 +100,6 @@ def _retries(snapshot: Snapshot, rows: Array) -> Iterator[Array]:
     runs = rows[versions["type"][rows] == snapshot.catalog.codes.of("tool-run")]
     for series in set(versions["series"][runs].tolist()) - {0}:
         alike = snapshot.in_series(series)
-        here = np.isin(alike, runs)
+        here = among(alike, runs)
         yield alike[1:][here[:-1]]
         yield alike[:-1][here[1:]]

@@ -15,7 +15,7 @@ from eventstore.checkout import Checkout
 from eventstore.errors import HindlogError
 from eventstore.events import Event
 from projections import derived
-from projections.columns import Array, Table
+from projections.columns import Array, Table, among
 from projections.entity import Entity
 from projections.projects import Directory, Project
 from projections.snapshot import Snapshot
@@ -133,7 +133,7 @@ class _LimitedSnapshot(_RemoteSnapshot):
         """True as well of a node that no entity has."""
         versions = self.catalog.versions
         rows = versions.find_all("node", nodes)
-        return ~np.isin(nodes, versions["node"][rows[~self.covers(rows)]])
+        return ~among(nodes, versions["node"][rows[~self.covers(rows)]])
 
 
 class _GuardedCatalog:

@@ -5,8 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from eventstore.events import (
     DERIVED,
     INTERNAL,
@@ -21,7 +19,7 @@ from eventstore.events import (
 )
 from projections.audit import changes, trail
 from projections.audit.changes import EdgeState
-from projections.columns import Array
+from projections.columns import Array, among
 from projections.entity import RETRACTED, Entity
 from projections.projects import PLACE, REMOTE, ROOT_COMMIT
 from projections.snapshot import Snapshot
@@ -63,7 +61,7 @@ class Reversal:
                 self._private.add(snapshot.catalog.events["node"].item(logged.ordinal))
         for node in dict.fromkeys(snapshot.catalog.events["node"][ordinals].tolist()):
             self._undo_fields(node)
-        self._undo_links(np.isin(snapshot.catalog.edges["event"], ordinals).nonzero()[0])
+        self._undo_links(among(snapshot.catalog.edges["event"], ordinals).nonzero()[0])
 
     def events(self, at: int, by: Provenance) -> list[Event]:
         return [event for undo in self.undos.values() for event in self._events(undo, at, by)]

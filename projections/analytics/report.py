@@ -8,7 +8,7 @@ import numpy as np
 
 from eventstore import showings, times
 from projections import graph
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.snapshot import Scope, Snapshot
 
 Row = dict[str, Any]
@@ -172,7 +172,7 @@ def never_recalled(
         # Being listed as never recalled is not a recall.
         if showing.seq <= snapshot.seq and showing.tool != "report":
             shown.update(showing.nodes)
-    unseen = rows[~graph.among(versions["node"][rows], integers(list(shown)))]
+    unseen = rows[~among(versions["node"][rows], integers(list(shown)))]
     created = versions["created"][unseen]
     oldest = unseen[created <= np.sort(created)[:limit].max(initial=-(2**63))]
     return graph.newest_first(snapshot, oldest)[::-1][:limit], len(unseen), len(rows)

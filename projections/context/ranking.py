@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from eventstore import builders
 from projections import derived, graph
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.context import tree
 from projections.context.analysis import Analysis, Intent
 from projections.entity import Entity
@@ -256,7 +256,7 @@ def _standing_constraints(reader: Reader, paths: Sequence[str]) -> Iterator[_Lea
         return
     nodes, edges = snapshot.catalog.versions["node"][rows], snapshot.catalog.edges
     tied = edges["source"][standing(snapshot, tree.REFS, "source", nodes)]
-    free = snapshot.entities(rows[~np.isin(nodes, tied)][-_STANDING_READ:])
+    free = snapshot.entities(rows[~among(nodes, tied)][-_STANDING_READ:])
     spellings = {
         spelling
         for path in map(PurePosixPath, paths)

@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 
 from projections import graph
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.entity import Entity
 from projections.lifecycle.relations import faded_weights, standing
 from projections.snapshot import Scope, Snapshot
@@ -67,7 +67,7 @@ def _links(
     earlier, later = temporal_links(snapshot, nodes)
     near, far = np.concatenate((near, earlier, later)), np.concatenate((far, later, earlier))
     weights = np.concatenate((weights, np.full(2 * len(earlier), TEMPORAL_WEIGHT)))
-    kept = np.isin(near, nodes) & (through_hubs | (graph.degrees(near) <= graph.HUB_DEGREE))
+    kept = among(near, nodes) & (through_hubs | (graph.degrees(near) <= graph.HUB_DEGREE))
     return near[kept], far[kept], weights[kept]
 
 

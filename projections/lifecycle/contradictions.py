@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.draft import Draft, Tie
 from projections.entity import Entity
 from projections.graph import SUPERSEDES, having
@@ -33,7 +33,7 @@ def open_contradictions(reader: Reader, limit: int | None = None) -> list[Contra
     rows = current(snapshot, rows[snapshot.row_filter(reader.scope()).keep(rows)])
     nodes = versions["node"][rows]
     row_of, entity = dict(zip(nodes.tolist(), rows.tolist(), strict=True)), snapshot.catalog.entity
-    found = found[np.isin(sources, nodes) & np.isin(targets, nodes)][::-1][:limit]
+    found = found[among(sources, nodes) & among(targets, nodes)][::-1][:limit]
     return [
         Contradiction(
             pair_id(edge.source, edge.target),

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from projections.columns import Array, Table, integers
+from projections.columns import Array, Table, among, integers
 from projections.lifecycle.relations import DERIVED_FROM, MAINTAINED, REVIEWED, all_standing
 from projections.projects import Project
 from projections.snapshot import Scope, Snapshot
@@ -47,7 +47,7 @@ def unmaintained(snapshot: Snapshot, project: Project) -> int:
     if tally is None or tally.seq != seq or tally.rows > snapshot.row_limit:
         tally = _Tally(seq, bisect_right(versions["seq"], seq), 0)
     rows = slice(tally.rows, snapshot.row_limit)
-    new = _among(snapshot, rows, project, ["episode", "fact"]) & (versions["previous"][rows] < 0)
+    new = _are_of(snapshot, rows, project, ["episode", "fact"]) & (versions["previous"][rows] < 0)
     tallies[key] = tally = _Tally(seq, snapshot.row_limit, tally.total + int(new.sum()))
     return tally.total
 
@@ -61,12 +61,12 @@ def unconsolidated(snapshot: Snapshot, project: Project) -> Array:
     before = known.get(key := tuple(project.members))
     if before is not None and _only_grew(snapshot, before):
         rows = slice(before.rows, snapshot.row_limit)
-        new = _among(snapshot, rows, project, ["episode"]) & catalog.versions["asserted"][rows]
+        new = _are_of(snapshot, rows, project, ["episode"]) & catalog.versions["asserted"][rows]
         episodes = np.concatenate((before.episodes, new.nonzero()[0] + before.rows))
     else:
         episodes = snapshot.rows_in(Scope(project.members, ["episode"]))
         episodes = episodes[catalog.versions["asserted"][episodes]]
-        episodes = episodes[~np.isin(catalog.versions["node"][episodes], _consolidated(snapshot))]
+        episodes = episodes[~among(catalog.versions["node"][episodes], _consolidated(snapshot))]
     if snapshot.seq == catalog.position.seq:
         known[key] = _Waiting(snapshot.seq, snapshot.row_limit, len(catalog.edges), episodes)
     return integers(episodes)
@@ -89,12 +89,12 @@ def _consolidated(snapshot: Snapshot) -> Array:
     citations = all_standing(snapshot, DERIVED_FROM)
     citing = snapshot.rows_of(edges["source"][citations])
     citing = citing[snapshot.catalog.codes.mask(_LESSONS)[versions["type"][citing]]]
-    citations = citations[np.isin(edges["source"][citations], versions["node"][citing])]
+    citations = citations[among(edges["source"][citations], versions["node"][citing])]
     return integers(edges["target"][np.concatenate((citations, all_standing(snapshot, REVIEWED)))])
 
 
-def _among(snapshot: Snapshot, rows: slice, project: Project, types: list[str]) -> Array:
+def _are_of(snapshot: Snapshot, rows: slice, project: Project, types: list[str]) -> Array:
     versions, mask = snapshot.catalog.versions, snapshot.catalog.codes.mask
-    among: Array = mask(types)[versions["type"][rows]] & ~versions["hidden"][rows]
-    among &= mask(project.members)[versions["project"][rows]]
-    return among
+    found: Array = mask(types)[versions["type"][rows]] & ~versions["hidden"][rows]
+    found &= mask(project.members)[versions["project"][rows]]
+    return found

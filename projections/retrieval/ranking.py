@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from projections.columns import Array, distinct, integers
+from projections.columns import Array, among, distinct, integers
 from projections.entity import Entity
 from projections.lifecycle import relations, strength
 from projections.reader import Reader
@@ -72,7 +72,7 @@ def rank(reader: Reader, request: Request, match: Match) -> Ranking:
     is_searched = snapshot.projection.traits["content"][rows] != 0
     rows = rows[snapshot.row_filter(request.scope).keep(rows) & is_searched]
     if request.anchors:
-        rows = rows[~np.isin(rows, [anchor.row for anchor in request.anchors])]
+        rows = rows[~among(rows, [anchor.row for anchor in request.anchors])]
     share = np.where(
         conversation.in_conversation(snapshot, rows) & (CONVERSATION in signals),
         conversation.OWN,
@@ -119,7 +119,7 @@ def _factors(snapshot: Snapshot, request: Request, rows: Array) -> dict[str, Arr
     }
     if len(request.boosted):
         factors["boost"] = np.where(
-            np.isin(versions["node"][rows], list(request.boosted)), _BOOSTED, 1
+            among(versions["node"][rows], list(request.boosted)), _BOOSTED, 1
         )
     return factors
 

@@ -8,11 +8,10 @@ from dataclasses import replace
 from types import ModuleType
 from typing import NamedTuple
 
-import numpy as np
-
 from eventstore.caller import Caller, new_name
 from eventstore.errors import HindlogError
 from eventstore.events import DERIVED, Event
+from projections.columns import among
 from projections.draft import Draft
 from projections.reader import Reader
 from projections.snapshot import Snapshot
@@ -85,7 +84,7 @@ def _plan(
 def _append(store: Store, plan: _Plan) -> int | None:
     def is_stale(snapshot: Snapshot) -> bool:
         touched = snapshot.catalog.events["node"][plan.seen_events :]
-        return bool(np.isin(touched, [0, *plan.nodes]).any())  # A purge is about no node.
+        return bool(among(touched, [0, *plan.nodes]).any())  # A purge is about no node.
 
     return store.locked(
         lambda _: None if store.read(is_stale) else store.writer.append([plan.events]).seq

@@ -14,7 +14,7 @@ from eventstore import stand_ins
 from eventstore.events import REFERENCE, Event
 from projections import derived
 from projections.audit import tokens, trail
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.snapshot import Snapshot
 from projections.staleness.stamps import CODE_TYPES
 from projections.staleness.verdicts import CODE, stamped
@@ -122,8 +122,8 @@ class Plan:
         candidates = self.within_bounds(np.setdiff1d(candidates, self.nodes))
         rows, owners = self.citing(candidates)
         while True:
-            is_kept = ~np.isin(owners, np.union1d(self.nodes, candidates))
-            is_kept &= ~np.isin(edges["event"][rows], self.ordinals)
+            is_kept = ~among(owners, np.union1d(self.nodes, candidates))
+            is_kept &= ~among(edges["event"][rows], self.ordinals)
             uncited = np.setdiff1d(candidates, edges["target"][rows[is_kept]])
             if len(uncited) == len(candidates):
                 break
@@ -135,10 +135,10 @@ class Plan:
         catalog, gone = self.snapshot.catalog, set(self.nodes.tolist())
         rows, owners = self.citing(self.nodes)
         staying = self.within_bounds(np.setdiff1d(owners, self.nodes))
-        ordinals = catalog.edges["event"][rows[np.isin(owners, staying)]]
+        ordinals = catalog.edges["event"][rows[among(owners, staying)]]
         if len(self.of_type(self.nodes, CODE_TYPES)):  # A stamp holds a path, and makes no edge.
             stamping = trail.holding(self.snapshot, lambda data: CODE.encode() in data)
-            is_staying = np.isin(catalog.events["node"][stamping], staying)
+            is_staying = among(catalog.events["node"][stamping], staying)
             ordinals = np.union1d(ordinals, stamping[is_staying])
         for ordinal, event in self.current(np.setdiff1d(ordinals, self.ordinals)):
             body = body_of(event)

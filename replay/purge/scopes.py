@@ -8,7 +8,7 @@ import numpy as np
 from eventstore.events import CAPTURED, DERIVED, INTERNAL, Event
 from projections.audit import trail
 from projections.audit.trail import Filter
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.keys import node_of
 from replay.purge import quotes
 from replay.purge.plan import ERASED, Plan, body_of
@@ -36,8 +36,8 @@ def by_session(plan: Plan, session: str, projects: Projects) -> None:
     snapshot, catalog = plan.snapshot, plan.snapshot.catalog
     found = trail.matching(snapshot, Filter(session=session, projects=projects, not_via=DERIVED))
     ordinals = trail.about_entities(snapshot, found)
-    ordinals = ordinals[~np.isin(_nodes(plan, ordinals), _framework(plan, ordinals))]
-    is_own = np.isin(catalog.versions["event"], ordinals)
+    ordinals = ordinals[~among(_nodes(plan, ordinals), _framework(plan, ordinals))]
+    is_own = among(catalog.versions["event"], ordinals)
     made = catalog.versions["node"][is_own & (catalog.versions["previous"] < 0)]
     anchors = plan.of_type(made, _ANCHORS)
     own = [node_of(key, session) for key in projects or snapshot.directory.ids]
@@ -46,7 +46,7 @@ def by_session(plan: Plan, session: str, projects: Projects) -> None:
     plan.take(np.union1d(np.setdiff1d(made, anchors), itself), _drawn_from_edits(plan, ordinals))
     plan.take_unless_cited(np.setdiff1d(anchors, catalog.versions["node"][~is_own]))
     said = plan.erased()
-    edits = ordinals[~np.isin(_nodes(plan, ordinals), plan.nodes)]
+    edits = ordinals[~among(_nodes(plan, ordinals), plan.nodes)]
     firsts = set(catalog.versions["event"][is_own & (catalog.versions["previous"] < 0)].tolist())
     for ordinal, event in plan.current(edits):
         if bare := _without_words(event, ordinal in firsts):
@@ -99,9 +99,9 @@ def _finish(plan: Plan, anchors: Array | None = None) -> None:
     """Add the files and sessions that exist only because an erased write named them."""
     catalog = plan.snapshot.catalog
     erased = plan.erased()
-    cited = catalog.edges["target"][np.isin(catalog.edges["event"], erased)]
+    cited = catalog.edges["target"][among(catalog.edges["event"], erased)]
     rows = plan.snapshot.rows_of(plan.of_type(cited, _MADE_ON_DEMAND), hidden=True)
-    in_erased_write = np.isin(catalog.versions["seq"][rows], catalog.events["seq"][erased])
+    in_erased_write = among(catalog.versions["seq"][rows], catalog.events["seq"][erased])
     rows = rows[in_erased_write & (catalog.versions["previous"][rows] < 0)]
     events = trail.read(plan.snapshot, np.sort(catalog.versions["event"][rows]))
     stubs = _nodes(plan, integers([e.ordinal for e in events if e.event.kind == "mentioned"]))
@@ -120,7 +120,7 @@ def _framework(plan: Plan, ordinals: Array) -> Array:
 def _drawn_from_edits(plan: Plan, ordinals: Array) -> Array:
     """What was drawn from an entity after one of these events gave it new words."""
     catalog, found = plan.snapshot.catalog, [integers()]
-    is_edit = np.isin(catalog.versions["event"], ordinals) & (catalog.versions["previous"] >= 0)
+    is_edit = among(catalog.versions["event"], ordinals) & (catalog.versions["previous"] >= 0)
     for ordinal, seq, event in trail.read(plan.snapshot, catalog.versions["event"][is_edit]):
         if event.kind == "stated" and quotes.prose(body_of(event).get("fields", {})):
             found.append(plan.drawn_from(_nodes(plan, integers([ordinal])), seq))

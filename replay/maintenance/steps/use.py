@@ -3,10 +3,8 @@
 from collections import defaultdict
 from itertools import combinations
 
-import numpy as np
-
 from eventstore import showings, times
-from projections.columns import Array, integers
+from projections.columns import Array, among, integers
 from projections.draft import Tie
 from projections.entity import Entity
 from projections.lifecycle import preferences
@@ -65,7 +63,7 @@ def _sightings(upkeep: Upkeep) -> tuple[dict[int, Sightings], dict[tuple[int, in
     ]
     shown = integers([node for showing in recent for node in showing.nodes[:_STRENGTHENED_RANKS]])
     nodes = snapshot.catalog.versions["node"][upkeep.rows()]
-    own = set(nodes[np.isin(nodes, shown)].tolist())
+    own = set(nodes[among(nodes, shown)].tolist())
     seen: dict[int, Sightings] = defaultdict(dict)
     together: dict[tuple[int, int], Sightings] = defaultdict(dict)
     for showing in recent:
@@ -126,7 +124,7 @@ def _prune(upkeep: Upkeep, renewed: dict[tuple[int, int], Sightings]) -> None:
 def _archive_memories(upkeep: Upkeep, used: Array) -> None:
     snapshot, versions = upkeep.snapshot, upkeep.snapshot.catalog.versions
     rows = upkeep.rows(["episode", "fact"])
-    rows = rows[~np.isin(versions["node"][rows], used)]
+    rows = rows[~among(versions["node"][rows], used)]
     retrieval = strengths(snapshot, rows, upkeep.now).retrieval
     upkeep.counts["nodes_decayed"] += int((retrieval < 0.5).sum())
     _archive(upkeep, rows[retrieval < _WEAKEST_MEMORY], "not recalled for a long time")

@@ -9,7 +9,7 @@ from msgspec import Struct
 from eventstore import excerpts
 from eventstore.errors import invalid
 from projections import derived
-from projections.columns import Array
+from projections.columns import Array, among
 from projections.entity import Entity
 from projections.lifecycle import activation
 from projections.lifecycle.contradictions import current
@@ -113,7 +113,7 @@ def _links(
     places = {entity.node: at for at, entity in enumerate(entities)}
     edges, nodes = snapshot.catalog.edges, np.array(list(places), np.int64)
     rows: Array = snapshot.edge_rows("source", nodes)
-    rows = rows[np.isin(edges["target"][rows], nodes)]
+    rows = rows[among(edges["target"][rows], nodes)]
     weights = faded_weights(snapshot, rows, present_moment(snapshot)).round(2).tolist()
     links = [
         (weight, edge.source, edge.relation, edge.target)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from itertools import compress
 from typing import Annotated, Literal, NamedTuple
 
-import numpy as np
 from msgspec import Meta, Struct
 
 from eventstore.errors import invalid
 from projections import derived, graph
+from projections.columns import among
 from projections.draft import Draft, Tie
 from projections.entity import Entity
 from projections.lifecycle import categories
@@ -147,7 +147,7 @@ def _in_session(draft: Draft, session_id: str) -> _Distilled:
         return _Distilled([], [])
     members = graph.linked(draft.snapshot, session, "session", incoming=True)
     episodes = [member for member in members if member.type == "episode"]
-    waits = np.isin([e.row for e in episodes], unconsolidated(draft.snapshot, draft.project))
+    waits = among([e.row for e in episodes], unconsolidated(draft.snapshot, draft.project))
     rest = [session] if len(episodes) > _CITED_EPISODES else []
     return _Distilled(list(compress(episodes, waits)), [*rest, *episodes[-_CITED_EPISODES:]])
 

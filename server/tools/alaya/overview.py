@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from msgspec import Struct
 
-from projections.columns import Array
+from projections.columns import Array, among
 from projections.lifecycle.contradictions import current, open_contradictions
 from projections.lifecycle.nodes import FIRST_CONFIDENCE, KNOWLEDGE_TYPES, node_types, numbers
 from projections.lifecycle.pace import unconsolidated
@@ -97,7 +97,7 @@ def _strongest(reader: Reader, nodes: Array) -> Association | None:
     snapshot, edges = reader.snapshot, reader.snapshot.catalog.edges
     if not len(links := all_standing(snapshot, CO_RETRIEVAL)):
         return None
-    links = links[np.isin(edges["source"][links], nodes) & np.isin(edges["target"][links], nodes)]
+    links = links[among(edges["source"][links], nodes) & among(edges["target"][links], nodes)]
     if not len(links):
         return None
     weights = faded_weights(snapshot, links, present_moment(snapshot))

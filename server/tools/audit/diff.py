@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from eventstore.errors import invalid
 from projections import derived
 from projections.audit import changes
-from projections.columns import Array, Table
+from projections.columns import Array, Table, among
 from projections.entity import RETRACTED, Entity
 from projections.reader import Reader
 from projections.snapshot import Scope, Snapshot
@@ -115,7 +115,7 @@ def _links(later: Snapshot, start: int, scope: Scope) -> tuple[Array, Array]:
     differs = was != stays
     for at in (was & stays).nonzero()[0]:
         differs[at] = changes.edge_state(later, old[at]) != changes.edge_state(later, new[at])
-    differs &= np.isin(edges["source"][new], nodes)
+    differs &= among(edges["source"][new], nodes)
     return old[differs], new[differs]
 
 

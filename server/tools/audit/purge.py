@@ -153,9 +153,11 @@ def _named_after(plan: Plan) -> list[str]:
 
     if not (gone := set(ids(plan.nodes))):
         return []
+    concepts = snapshot.catalog.versions["type"] == snapshot.catalog.codes.of(CONCEPT)
+    staying = np.setdiff1d(snapshot.catalog.versions["node"][concepts], plan.nodes)
     return sorted(
         name
-        for project, name in ids(np.setdiff1d(snapshot.catalog.versions["node"], plan.nodes))
+        for project, name in ids(staying)
         if any((project, name[:at]) in gone for at, sign in enumerate(name) if sign == "/")
     )
 

@@ -3,9 +3,8 @@
 from collections import Counter
 from typing import Annotated, Final
 
-from projections.columns import Array
+from projections.columns import Array, among
 from projections.entity import Entity
-from projections.graph import among
 from projections.reader import Reader
 from projections.retrieval.pipeline import retrieve
 from projections.retrieval.request import Hit, Request

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-import numpy as np
 from msgspec import Meta, Struct
 
-from projections.columns import integers
+from projections.columns import among, integers
 from projections.entity import Entity
 from projections.explorer import overview, shelves
 from projections.keys import NODE_ID_SHIFT
@@ -67,7 +66,7 @@ def graph_overview(args: AskOverview, reader: Reader) -> Overview:
     chosen = integers([entity.row for entity in entities])
     degrees, nodes = overview.degrees(snapshot, chosen), snapshot.catalog.versions["node"][chosen]
     edges = snapshot.edge_rows("source", nodes)
-    edges = edges[np.isin(snapshot.catalog.edges["target"][edges], nodes)]
+    edges = edges[among(snapshot.catalog.edges["target"][edges], nodes)]
     reader.truncated = len(edges) > _EDGES_SHOWN
     return Overview(
         counts,
