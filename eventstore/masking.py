@@ -14,9 +14,9 @@ _SECRET_NAME = (
 _SECRET_HINTS = "passw|passp|_pass|.pass|-pass|pwd|secret|token|key|credential"
 _VALUE = (
     r"(?:\\?(?P<quote>[\"'`])(?=[^\n]{0,500}?(?P=quote)))?"
-    r"(?P<secret>(?(quote)(?:(?!\\?(?P=quote))[^\n]){1,500}+|[^\s\"'`]++))"
+    r"(?P<secret>(?(quote)(?>(?:(?!\\?(?P=quote))[^\n]){1,500})|[^\s\"'`]++))"
 )
-_COOKIES = r"(?:[\w.-]{1,100}+=[^\s;\"'\\]*+(?:; ?(?=[\w.-]{1,100}+=))?)++"
+_COOKIES = r"(?>(?:[\w.-]{1,100}+=[^\s;\"'\\]*+(?:; ?(?=[\w.-]{1,100}+=))?)+)"
 # What stands before the first slash must not read as a port, as in `host:8080/a@b`.
 _SLASHED_PASSWORD = (
     r"(?<!//\w:)(?!\d{1,5}\W|[$%{<\[(*:#]|\w{0,40}(?i:port)/)"
@@ -27,7 +27,7 @@ _ARGUMENT = (
     r"(?P<secret>(?:(?<=\")|(?<=\"pass:))\w[^\"\n]{0,200}+(?=\"(?!\w))"
     r"|(?:(?<=')|(?<='pass:))\w[^'\n]{0,200}+(?='(?!\w))|[^\s\"']++)"
 )
-_GAP = r"(?: |\\\r?\n){1,40}+"
+_GAP = r"(?>(?: |\\\r?\n){1,40})"
 
 # Kind: (lower-case words, without one of which the pattern cannot match; the pattern).
 # Only the group named `secret` is masked, where there is one.
@@ -35,8 +35,8 @@ _SHAPES = {
     "private key": (
         "private key",
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,40}-----"
-        r"|(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{16,}+)++)",
+        r"(?:(?>(?:[^-]|-(?!----))*)-----END [A-Z0-9 ]{0,40}-----"
+        r"|(?>(?:(?>(?:\s|\\[rn])*)[A-Za-z0-9+/=]{16,}+)+))",
     ),
     "JSON web token": ("eyj", r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{4,}+\.[\w-]*+"),
     "hindlog token": ("hindlog_", r"hindlog_(?=[\w-]{0,42}[A-Z])[\w-]{43}(?![\w-])"),

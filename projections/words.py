@@ -18,10 +18,10 @@ _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
 _LETTER = r"[\w\u0900-\u0963\u0966-\u0dff]"  # Indic vowel signs are not \w, but are in words.
 # A word, an identifier, a flag, or several joined as in a path; or else one symbol, such as an emoji.
 _TOKEN = re.compile(
-    rf"(?:^--?)?{_LETTER}++(?:[-./\\:#@']{{1,3}}{_LETTER}++)*+(?:\+\+|#(?!\w))?"
+    rf"(?:^--?)?{_LETTER}++(?>(?:[-./\\:#@']{{1,3}}{_LETTER}++)*)(?:\+\+|#(?!\w))?"
     r"|[\u2190-\u2bff\U0001f000-\U0001faff]"
 )
-_IDENTIFIER = re.compile(rf"{_LETTER}++(?:-{_LETTER}++)*+")
+_IDENTIFIER = re.compile(rf"{_LETTER}++(?>(?:-{_LETTER}++)*)")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^A-Z\d_-]+|\d+")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}")
 _ACCENT = re.compile("[\u0300-\u036f]")

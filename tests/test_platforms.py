@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -120,3 +121,11 @@ def test_a_partial_clone_fetches_nothing_for_us(repo, tmp_path):
     assert git_bytes(tmp_path / "clone", "cat-file", "blob", "HEAD:README.md") == b"Changed.\n"
     assert git_bytes(tmp_path / "clone", "cat-file", "blob", f"{first}:README.md") is None
     assert git(tmp_path / "clone", "cat-file", "blob", f"{first}:README.md") == "A project."
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, as in Debian 12, matches `(?:x)++` wrongly. `(?>(?:x)+)` is the same."""
+    possessive, root = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+"), Path(__file__).parents[1]
+    packages = ("eventstore", "projections", "replay", "server")
+    sources = [path for package in packages for path in (root / package).rglob("*.py")]
+    assert sources and not [path for path in sources if possessive.search(path.read_text("utf-8"))]

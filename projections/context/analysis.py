@@ -60,7 +60,7 @@ _RISKS: Final[dict[Risk, str]] = {
     "medium": r"retry|retries|timeouts?|queues?|config\w*|cach(?:e|es|ing)",
 }
 
-_NAME = re.compile(r"[\w@~-]++(?:(?:[./\\]|::)[\w@~-]++)*+(\()?")
+_NAME = re.compile(r"[\w@~-]++(?>(?:(?:[./\\]|::)[\w@~-]++)*)(\()?")
 _QUOTED = re.compile(r"`([\w.:]{1,200})(?:\(\))?`")
 _CALLED = r"(?:function|method|class|struct|type|def|fn|func)"
 _LABELLED = re.compile(rf"\b{_CALLED} (?=(\w{{2,200}})\b)|\bthe (\w{{2,200}}) (?={_CALLED}\b)")

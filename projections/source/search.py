@@ -20,7 +20,7 @@ _NAMESAKES = 12  # The most definitions that one name brings.
 _TITLE_BOOST = 0.3
 _FLOOR, _SHARE_OF_BEST = 0.1, 0.45
 
-_NAME = re.compile(r"[\w$]++(?:(?:\.|::|#|/|-)[\w$]++)*+")
+_NAME = re.compile(r"[\w$]++(?>(?:(?:\.|::|#|/|-)[\w$]++)*)")
 _KIND_OF_CODE = r"(?:function|method|class|def|fn|func|struct|type|macro|helper|constant)"
 _INTRODUCED = re.compile(rf"(?i)(?:[`'\"]|\b{_KIND_OF_CODE} )$")
 _FOLLOWED = re.compile(rf"(?i)\(|`| {_KIND_OF_CODE}\b")

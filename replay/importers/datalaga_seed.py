@@ -38,7 +38,7 @@ def recognises(path: Path) -> bool:
         return False
     with open_text(path) as file:
         opening = file.read(1 << 16)
-    return bool(re.match(r"(?:[\s,]|;[^\n]*+)*+\[", opening)) and ":artifact/type" in opening
+    return bool(re.match(r"(?>(?:[\s,]|;[^\n]*+)*)\[", opening)) and ":artifact/type" in opening
 
 
 def run(path: Path, job: Job) -> None:

@@ -22,7 +22,7 @@ _WORD_END = re.compile(r"(?<=[^\s.])(?![\w-])")
 # The rest of a folder's name, up to its separator. It stops at what can only be more of a
 # sentence or a command: a full stop, an option, an operator, or the start of another path.
 _FOLDER = re.compile(
-    r"""(?:[^\s/\\"`<>|;:=$*!?,]|,(?! [a-z])|(?<!\w\w\w\.) (?!-\S|&&|['~]))++"""
+    r"""(?>(?:[^\s/\\"`<>|;:=$*!?,]|,(?! [a-z])|(?<!\w\w\w\.) (?!-\S|&&|['~]))+)"""
     r"""(?<![\s,(\[{'])(?<!\W\.)(?=[/\\])"""
 )
 _TITLE = re.compile(r"(?:(?:'s)? (?:[-&+] |of |and )?(?:[^\W_a-z]\w*+|\(\w+\)))+")

@@ -25,7 +25,7 @@ _END = r"(?![\w-]|\.\w|\\ |%20)"
 # Between quotes, a path runs on to the closing one, or to what can only be more of a command.
 _QUOTED = (
     r"(?<=(?P<quote>[\"'`]))(?:file://|/[\w.@+-]++/|[A-Za-z]:[\\/]|\\\\[\w.-]{2,}+\\)"
-    r"(?:(?!\\?(?P=quote)| (?:-\S|&&|\d?[/<>|]))[^\n:;|]){1,1000}+(?=[^\n]{0,1000}?(?P=quote))"
+    r"(?>(?:(?!\\?(?P=quote)| (?:-\S|&&|\d?[/<>|]))[^\n:;|]){1,1000})(?=[^\n]{0,1000}?(?P=quote))"
 )
 _NAMES = frozenset(
     {"project", "entity", "type", "to", "relation", "id", "path", "tool", "via", "author", "client"}
@@ -48,7 +48,7 @@ class Scrubber:
         self._absolute = re.compile(
             rf"(?:file://|{_START}/{_one_of(tops)}/|(?<!\w)[A-Za-z]:[\\/](?=\w)"
             rf"|(?<![\w\\])\\\\[\w.-]{{2,}}+\\(?=\w)){REST}"
-            rf"|(?P<route>{_START}(?:/(?:[\w.@+-]|\\ )++){{2,}}+(?<![.]))"
+            rf"|(?P<route>{_START}(?>(?:/(?>(?:[\w.@+-]|\\ )+)){{2,}})(?<![.]))"
         )
         names = {name for name in (host, host.partition(".")[0]) if name not in ("", "localhost")}
         self._host = re.compile(rf"(?i)(?<![^\W_]){_one_of(names)}(?![^\W_])")

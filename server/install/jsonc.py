@@ -13,7 +13,7 @@ from tree_sitter import Language, Node, Parser
 Keys = tuple[str | int, ...]
 
 # A string or comment that never closes is matched too, or each quote in it would start a search.
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"?'
 _COMMENT = re.compile(rf"//[^\n]*|/\*[\s\S]*?\*/|({_STRING}|/\*[\s\S]*)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[]}}])")
 
