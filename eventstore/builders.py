@@ -66,5 +66,5 @@ def run_fields(command: str, exit_code: int | None) -> dict[str, Any]:
 
 def is_compound(command: str) -> bool:
     """Whether a shell would run more than one command. Quoted operators are plain text."""
-    bare = re.sub(r"""(?s)\\.|'[^']*+(?:'|$)|"(?>(?:[^"\\]|\\.?)*)(?:"|$)""", "x", command)
+    bare = re.sub(r"""(?s)\\.|'[^']*+(?:'|$)|"(?>(?:[^"\\]++|\\.?)*)(?:"|$)""", "x", command)
     return bool(re.search(r"&&|[|;]", bare))

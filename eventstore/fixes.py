@@ -11,7 +11,7 @@ from msgspec import Struct
 _OPEN_FAILURES = 100
 _CHANGES = 20  # Of a longer stretch of work, the last changes are the likeliest fix.
 
-_QUOTED = r"""(?s)\\.|'[^']*+'|"(?>(?:[^"\\]|\\.)*)\""""
+_QUOTED = r"""(?s)\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)\""""
 _SAME_EITHER_WAY = r" (?:2>&1|-[qv]+|--quiet|--verbose|--no-color|--tb=\w+)(?= |$)"
 # An edit made through the shell names no file, but what it mends was not flaky.
 _CHANGES_THINGS = (
