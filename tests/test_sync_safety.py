@@ -18,6 +18,7 @@ from projections.commit import commit
 from projections.draft import Draft, Tie
 from replay.sync import exchange
 from replay.sync.accepted import Accepted
+from replay.sync.ledger import Ledger
 from replay.sync.policy import Policy
 from replay.sync.scrubbing import Scrubber
 from replay.verify import verify
@@ -387,3 +388,20 @@ def test_a_root_and_a_home_with_spaces_are_known(space, around, monkeypatch):
         assert (
             scrubber.text(around + path.replace(" ", space) + around) == around + scrubbed + around
         )
+
+
+def test_a_purge_in_the_midst_of_a_sync_reaches_what_an_earlier_one_sent_unnoted(
+    tmp_path, folder, monkeypatch
+):
+    ada, fetch = Replica(tmp_path / "ada", folder), exchange._Exchange._fetch
+    concept = ada.concept("Plans", "a marker")
+    with monkeypatch.context() as dying, pytest.raises(ZeroDivisionError):
+        dying.setattr(Ledger, "expect", lambda *_: 1 / 0)
+        dying.setattr(Ledger, "commit", lambda _: None)
+        ada.sync()
+    assert b"a marker" in every_byte(folder)
+    with monkeypatch.context() as racing:
+        racing.setattr(exchange._Exchange, "_fetch", lambda it: (fetch(it), ada.erase(concept)))
+        ada.sync()
+    ada.sync()
+    assert b"a marker" not in every_byte(folder)

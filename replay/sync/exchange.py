@@ -22,6 +22,7 @@ from replay.sync import erasures, intake, outgoing
 from replay.sync.accepted import Accepted
 from replay.sync.introductions import CARDS, card
 from replay.sync.ledger import Ledger, open_ledger
+from replay.sync.logged import purged
 from replay.sync.policy import is_meant_to_share
 from replay.sync.remote import Remote
 from replay.sync.report import Erasure, Problem, Report, Sending, Standing
@@ -108,7 +109,7 @@ class _Exchange:
         self._project = store.read(lambda snapshot: snapshot.directory.of_key(accepted.project))
         refuse_personal(self._project)
         self._report = Report(accepted.name, self._project.id, 0, 0, dry_run)
-        self._known: set[str] = set()  # In the log, and seen on the remote in this sync.
+        self._known: dict[str, str] = {}  # In the log, and seen in this channel in this sync.
         self._erased: set[str] = set()
         self._received: set[str] = set()
 
@@ -163,7 +164,7 @@ class _Exchange:
         if taken.unerased:
             del ledger.progress["purges sent"]
         refused.become(taken.refused)
-        self._known |= taken.known
+        self._known |= dict.fromkeys(taken.known, channel)
         self._erased |= taken.erased
         self._received.update(taken.new)
         report.received = len(self._received)
@@ -182,10 +183,13 @@ class _Exchange:
         state = f"{len(snapshot.catalog.erasures)} {sorted(self._project.members)}"
         resumes = ledger.progress.get("scanned after") == state
         scanned = int(ledger.progress.get("scanned") or 0) if resumes else 0
+        # One purged since the fetch is in no outbox, and no later fetch would show that it had left.
+        for event_id in sorted(purged(snapshot, list(self._known))):
+            ledger.share(self._known[event_id], [event_id])
         outbox = outgoing.select(snapshot, self._project, ledger, scanned)
         buried = ledger.buried([e.id for leaving in outbox.leaving for e in leaving.events])
         self._erased.update(buried)
-        there = self._known | buried.keys()
+        there = self._known.keys() | buried.keys()
         for leaving in outbox.leaving:
             if ids := [event.id for event in leaving.events if event.id in there]:
                 ledger.share(leaving.entity.project, ids)
